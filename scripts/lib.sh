@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# Helpers that scripts source to get their tools. Each installs what is missing, or names it and fails.
+
+# need_packages CMD_OR_FILE:PACKAGE...
+# Installs each Debian PACKAGE whose command, or absolute path, is missing.
+need_packages() {
+  local need probe missing=() as_root=()
+  for need in "$@"; do
+    probe=${need%:*}
+    [[ $probe == /* && -e $probe ]] || command -v "$probe" >/dev/null || missing+=("${need##*:}")
+  done
+  ((${#missing[@]})) || return 0
+
+  ((EUID == 0)) || as_root=(sudo --non-interactive)
+  if command -v apt-get >/dev/null; then
+    echo "installing ${missing[*]}" >&2
+    "${as_root[@]}" apt-get update -qq >&2 &&
+      "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2 &&
+      return 0
+  fi
+  echo "error: install these Debian packages, or your system's equivalents: ${missing[*]}" >&2
+  return 1
+}
+
+# need_targets TARGET...
+# Installs the standard library of each Rust TARGET that lacks one.
+need_targets() {
+  local target missing=() install=(rustup target add) offline_installer
+  for target in "$@"; do
+    compgen -G "$(rustc --print target-libdir --target "$target")/libcore-*.rlib" >/dev/null ||
+      missing+=("$target")
+  done
+  ((${#missing[@]})) || return 0
+
+  # A machine that cannot reach rustup's server keeps an installer beside the checkout.
+  offline_installer=$ebbpool_root/../shared/bin/rust-targets
+  [[ -x $offline_installer ]] && install=("$offline_installer")
+  "${install[@]}" "${missing[@]}" >&2 && return 0
+  echo "error: install these Rust targets: rustup target add ${missing[*]}" >&2
+  return 1
+}
+
+# Resolved now, because the caller may change directory.
+ebbpool_root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
