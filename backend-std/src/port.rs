@@ -1,0 +1,190 @@
+//! Core's traits, on OS threads.
+
+use std::{
+    fmt,
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread::{self, Thread},
+};
+
+use ebbpool_core::{
+    Growing, Hooks, Instant, Name, Overflow, Parker, Pool, Port, SpawnError, ThreadSpawner,
+    WorkerId,
+};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::{
+    callbacks::Factory,
+    lock::HostLock,
+    park::Token,
+    role::{Callback, PoolId},
+    threads::Threads,
+};
+
+pub(crate) type Handler = dyn Fn(Overflow<'_, OsThreads>) + Send + Sync;
+
+/// The user's closures. They may hold handles to the pool, so it lets go of them as it terminates.
+#[derive(Default)]
+pub(crate) struct UserCode {
+    pub(crate) hooks: Option<Arc<dyn Hooks + Send>>,
+    pub(crate) handler: Option<Arc<Handler>>,
+    pub(crate) factory: Option<Arc<Factory>>,
+}
+
+/// The [`Port`] of a [`ThreadPool`](crate::ThreadPool).
+pub struct OsThreads {
+    pub(crate) id: PoolId,
+    pub(crate) threads: Arc<Threads>,
+    pool: Weak<Pool<Self>>,
+    name: Name,
+    epoch: std::time::Instant,
+    user_code: Mutex<UserCode>,
+    has_hooks: bool,
+    has_handler: bool,
+    /// On one core a spinner only keeps the thread that it waits for from running.
+    may_spin: bool,
+    spinner: Spinner,
+}
+
+/// Whether an idle worker is spinning. One is enough: it is next in line for a task.
+#[derive(Default)]
+#[repr(align(128))]
+struct Spinner(AtomicBool);
+
+pub(crate) fn cpus() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+impl OsThreads {
+    pub(crate) fn pool(
+        name: String,
+        stack_size: Option<usize>,
+        user_code: UserCode,
+    ) -> Arc<Pool<Self>> {
+        Arc::new_cyclic(|pool| {
+            let port = Self {
+                id: PoolId::new(),
+                threads: Threads::new(name.clone(), stack_size),
+                pool: Weak::clone(pool),
+                name: name.into(),
+                epoch: std::time::Instant::now(),
+                has_hooks: user_code.hooks.is_some(),
+                has_handler: user_code.handler.is_some(),
+                user_code: Mutex::new(user_code),
+                may_spin: cpus() > 1,
+                spinner: Spinner::default(),
+            };
+            Pool::new(port, HostLock::default())
+        })
+    }
+}
+
+impl Parker for OsThreads {
+    type Thread = Arc<Token>;
+    type Wakeups = SmallVec<[Thread; 2]>;
+
+    fn current(&self) -> Arc<Token> {
+        Token::current()
+    }
+
+    fn park(&self, me: &Arc<Token>, deadline: Option<Instant>) {
+        me.take(deadline.map(|deadline| deadline.since(self.now())));
+    }
+
+    fn park_idle(&self, me: &Arc<Token>, deadline: Option<Instant>) {
+        if self.may_spin && !self.spinner.0.swap(true, Ordering::Relaxed) {
+            me.spin_for_task();
+            self.spinner.0.store(false, Ordering::Relaxed);
+        }
+        self.park(me, deadline);
+    }
+
+    fn spin_until(&self, is_ready: impl Fn() -> bool) {
+        if self.may_spin {
+            Token::current().spin_for_result(is_ready);
+        }
+    }
+
+    #[inline]
+    fn unpark(&self, token: &Arc<Token>, wakeups: &mut Self::Wakeups) {
+        if let Some(thread) = token.leave() {
+            wakeups.push(thread);
+        }
+    }
+
+    #[inline]
+    fn flush(&self, wakeups: Self::Wakeups) {
+        wakeups.iter().for_each(Thread::unpark);
+    }
+
+    fn now(&self) -> Instant {
+        Instant::from_nanos(0).plus(self.epoch.elapsed())
+    }
+}
+
+impl ThreadSpawner for OsThreads {
+    fn spawn(&self, worker: WorkerId) -> Result<(), SpawnError> {
+        let pool = self.pool.upgrade().ok_or(SpawnError)?;
+        let factory = self.user_code.lock().factory.clone();
+        let id = self.id;
+        id.call(Callback::Factory, || {
+            self.threads
+                .spawn(factory.as_deref(), move || id.work_as(worker, || pool.run_worker(worker)))
+        })
+    }
+
+    #[inline]
+    fn is_spawning(&self) -> bool {
+        self.id.is_inside(Callback::Factory)
+    }
+
+    #[inline]
+    fn current_worker(&self) -> Option<WorkerId> {
+        self.id.current_worker()
+    }
+}
+
+impl Port for OsThreads {
+    type Lock = HostLock;
+    type Storage = Growing;
+    type Shared = Arc<Pool<Self>>;
+    type Hooks = Arc<dyn Hooks>;
+
+    fn name(&self) -> Name {
+        self.name.clone()
+    }
+
+    fn hooks(&self) -> Option<Arc<dyn Hooks>> {
+        Some(self.has_hooks.then(|| self.user_code.lock().hooks.clone())??)
+    }
+
+    fn terminate(&self) {
+        let user_code = std::mem::take(&mut *self.user_code.lock());
+        self.id.call(Callback::Terminated, move || {
+            let user_code = user_code;
+            if let Some(hooks) = &user_code.hooks {
+                hooks.on_terminated();
+            }
+        });
+    }
+
+    fn has_handler(&self) -> bool {
+        self.has_handler
+    }
+
+    fn call_handler(&self, overflow: Overflow<'_, Self>) {
+        let handler = self.user_code.lock().handler.clone();
+        if let Some(handler) = handler {
+            handler(overflow);
+        }
+    }
+}
+
+impl fmt::Debug for OsThreads {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("OsThreads").field("name", &self.name).finish_non_exhaustive()
+    }
+}

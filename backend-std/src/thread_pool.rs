@@ -1,0 +1,74 @@
+//! The owner of a pool.
+
+use std::{ops::Deref, time::Duration};
+
+use ebbpool_core::{Job, PoolHandle};
+
+use crate::port::OsThreads;
+
+/// A pool of OS threads. It has every method of [`PoolHandle`].
+///
+/// Dropping it shuts the pool down, and waits until the queue has drained and every thread is gone,
+/// thread-locals included. On one of its own threads it waits for nobody.
+#[derive(Debug)]
+pub struct ThreadPool {
+    handle: PoolHandle<OsThreads>,
+    waits_on_drop: bool,
+}
+
+/// What [`ThreadPool::shutdown_timeout`] left undone.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ShutdownReport {
+    /// Whether the pool terminated before the deadline.
+    pub terminated: bool,
+    /// Tasks that were still running at the deadline. They are interrupted, and left behind.
+    pub stragglers: usize,
+    /// Tasks that were still queued, in order.
+    pub unrun: Vec<Job<OsThreads>>,
+}
+
+impl ThreadPool {
+    pub(crate) fn new(handle: PoolHandle<OsThreads>) -> Self {
+        Self { handle, waits_on_drop: true }
+    }
+
+    /// Shuts down, and lets the queue drain for at most `limit`. Then it interrupts what still runs,
+    /// and returns without waiting for that.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let pool = ebbpool::ThreadPool::single();
+    /// pool.execute_with(|context| drop(context.sleep(Duration::MAX)))?;
+    /// pool.execute(|| println!("never"))?;
+    /// let report = pool.shutdown_timeout(Duration::from_millis(10));
+    /// assert_eq!((report.stragglers, report.unrun.len()), (1, 1));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn shutdown_timeout(mut self, limit: Duration) -> ShutdownReport {
+        self.waits_on_drop = false;
+        self.shutdown();
+        let terminated = self.await_termination(limit);
+        ShutdownReport { terminated, stragglers: self.stats().active, unrun: self.shutdown_now() }
+    }
+}
+
+impl Deref for ThreadPool {
+    type Target = PoolHandle<OsThreads>;
+
+    #[inline]
+    fn deref(&self) -> &PoolHandle<OsThreads> {
+        &self.handle
+    }
+}
+
+impl Drop for ThreadPool {
+    fn drop(&mut self) {
+        self.shutdown();
+        if self.waits_on_drop && !self.port().id.waits_for_this_thread() {
+            self.await_termination(Duration::MAX);
+            self.port().threads.join_all();
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! The queue of fixed capacity.
+
+use super::Line;
+
+/// A ring of `N` slots. Pushing and popping take constant time; leaving early closes the gap, so
+/// the slot is free at once. The blocking of the JDK's class is the pool's job.
+pub struct ArrayBlockingQueue<T, const N: usize>(heapless::Deque<T, N>);
+
+impl<T, const N: usize> Line<T> for ArrayBlockingQueue<T, N> {
+    const EMPTY: Self = Self(heapless::Deque::new());
+
+    #[inline]
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
+    fn next_ticket(&self) -> usize {
+        0
+    }
+
+    #[inline]
+    fn push(&mut self, item: T) {
+        assert!(self.0.push_back(item).is_ok());
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<T> {
+        self.0.pop_front()
+    }
+
+    fn front(&self) -> Option<&T> {
+        self.0.front()
+    }
+
+    fn remove(
+        &mut self,
+        _: Option<usize>,
+        wanted: impl Fn(&T) -> bool,
+        _: impl Fn(&T, usize),
+    ) -> Option<T> {
+        let found = (0..self.0.len()).find(|&index| self.0.get(index).is_some_and(&wanted))?;
+        for index in (0..found).rev() {
+            self.0.swap(index, index + 1);
+        }
+        self.0.pop_front()
+    }
+}

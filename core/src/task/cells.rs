@@ -1,0 +1,112 @@
+//! The memory that tasks with handles live in: an allocation each, or a slot in the pool.
+//!
+//! 1. A cell is word-aligned, and belongs to whoever claimed it until it is released.
+//! 2. An unused static slot holds only the pointer to the next unused one, and only the holder of
+//!    the lock touches that.
+#![allow(unsafe_code)]
+
+use core::{cell::UnsafeCell, mem::MaybeUninit, ptr::NonNull};
+
+use crate::{
+    lock::{Guarded, with_key},
+    port::Lock,
+};
+
+/// The most that a cell holds besides the user's closure or result: the header, and a periodic
+/// task's schedule or a panic.
+const OVERHEAD: usize = super::HEADER_BYTES + 24;
+
+pub trait Cells: Send + Sync {
+    const EMPTY: Self;
+
+    /// A cell of `bytes`, or `None` if all are in use.
+    fn claim(&self, bytes: usize, lock: &impl Lock) -> Option<NonNull<u8>>;
+
+    /// # Safety
+    ///
+    /// `cell` must come from `claim` on this value with these `bytes`, and is not used again.
+    unsafe fn release(&self, cell: NonNull<u8>, bytes: usize, lock: &impl Lock);
+}
+
+#[repr(C)]
+struct Slot<const BYTES: usize>([usize; 0], [u8; OVERHEAD], [u8; BYTES]);
+
+type Unused = Option<NonNull<u8>>;
+
+pub struct StaticCells<const N: usize, const BYTES: usize> {
+    slots: [UnsafeCell<MaybeUninit<Slot<BYTES>>>; N],
+    /// The slots from here on have never been used.
+    fresh: Guarded<usize>,
+    unused: Guarded<Unused>,
+}
+
+// SAFETY: each slot has one owner (rule 1), or is guarded by the lock (rule 2).
+unsafe impl<const N: usize, const BYTES: usize> Send for StaticCells<N, BYTES> {}
+// SAFETY: as above.
+unsafe impl<const N: usize, const BYTES: usize> Sync for StaticCells<N, BYTES> {}
+
+impl<const N: usize, const BYTES: usize> Cells for StaticCells<N, BYTES> {
+    const EMPTY: Self = Self {
+        slots: [const { UnsafeCell::new(MaybeUninit::uninit()) }; N],
+        fresh: Guarded::new(0),
+        unused: Guarded::new(None),
+    };
+
+    fn claim(&self, bytes: usize, lock: &impl Lock) -> Option<NonNull<u8>> {
+        assert!(bytes <= size_of::<Slot<BYTES>>());
+        with_key(lock, |key| {
+            if let Some(cell) = self.unused.get(key) {
+                // SAFETY: `release` wrote it (rule 2).
+                self.unused.set(unsafe { cell.cast::<Unused>().read() }, key);
+                return Some(cell);
+            }
+            let fresh = self.fresh.get(key);
+            let slot = self.slots.get(fresh)?;
+            self.fresh.set(fresh + 1, key);
+            NonNull::new(slot.get().cast())
+        })
+    }
+
+    unsafe fn release(&self, cell: NonNull<u8>, _: usize, lock: &impl Lock) {
+        with_key(lock, |key| {
+            let next = self.unused.replace(Some(cell), key);
+            // SAFETY: the caller has given up the slot, which is word-aligned (rule 1).
+            unsafe { cell.cast::<Unused>().write(next) };
+        });
+    }
+}
+
+#[cfg(feature = "alloc")]
+pub use heap::HeapCells;
+
+#[cfg(feature = "alloc")]
+mod heap {
+    use alloc::boxed::Box;
+    use core::{mem::MaybeUninit, ptr::NonNull};
+
+    use super::{Cells, Lock};
+
+    pub struct HeapCells;
+
+    fn words(bytes: usize) -> usize {
+        bytes.div_ceil(size_of::<usize>())
+    }
+
+    impl Cells for HeapCells {
+        const EMPTY: Self = Self;
+
+        #[inline]
+        fn claim(&self, bytes: usize, _: &impl Lock) -> Option<NonNull<u8>> {
+            NonNull::new(Box::into_raw(Box::<[usize]>::new_uninit_slice(words(bytes))).cast())
+        }
+
+        #[inline]
+        unsafe fn release(&self, cell: NonNull<u8>, bytes: usize, _: &impl Lock) {
+            let cell = cell.cast::<MaybeUninit<usize>>();
+            // SAFETY: `claim` made it from a box of this type and length.
+            drop(unsafe {
+                Box::from_raw(NonNull::slice_from_raw_parts(cell, words(bytes)).as_ptr())
+            });
+        }
+    }
+}

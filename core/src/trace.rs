@@ -1,0 +1,96 @@
+//! The `tracing` feature. With it off, nothing here has a size or does anything.
+
+use crate::{ctl::State, error::RejectReason, name::Name};
+
+#[cfg_attr(not(feature = "tracing"), expect(dead_code))]
+#[derive(Clone, Copy)]
+pub(crate) enum Event<'a> {
+    WorkerStarted { worker: usize },
+    WorkerRetired { worker: usize },
+    Refused(RejectReason),
+    Discarded,
+    Displaced,
+    Panicked(Option<&'a str>),
+    Entered(State),
+}
+
+pub(crate) use enabled::{Origin, emit};
+
+#[cfg(feature = "tracing")]
+mod enabled {
+    use tracing::{Span, debug, error, info, warn};
+
+    use super::{Event, Name};
+    use crate::sync;
+
+    /// The span that a task was submitted in.
+    pub(crate) struct Origin(Option<Span>);
+
+    impl Origin {
+        pub(crate) const NONE: Self = Self(None);
+
+        pub(crate) fn here() -> Self {
+            Self(Some(Span::current()))
+        }
+
+        pub(crate) fn enter<R>(&self, task: impl FnOnce() -> R) -> R {
+            let _entered = self.0.as_ref().map(Span::enter);
+            task()
+        }
+    }
+
+    impl Drop for Origin {
+        fn drop(&mut self) {
+            if let Some(span) = self.0.take() {
+                call_subscriber(|| drop(span));
+            }
+        }
+    }
+
+    pub(crate) fn emit(pool: impl FnOnce() -> Name, event: Event<'_>) {
+        const TARGET: &str = "ebbpool";
+        let pool = &*pool();
+        call_subscriber(|| match event {
+            Event::WorkerStarted { worker } => {
+                debug!(target: TARGET, pool, worker, "worker started")
+            }
+            Event::WorkerRetired { worker } => {
+                debug!(target: TARGET, pool, worker, "worker retired")
+            }
+            Event::Refused(reason) => warn!(target: TARGET, pool, ?reason, "task refused"),
+            Event::Discarded => warn!(target: TARGET, pool, "task discarded"),
+            Event::Displaced => warn!(target: TARGET, pool, "task displaced"),
+            Event::Panicked(panic) => error!(target: TARGET, pool, panic, "panic caught"),
+            Event::Entered(state) => info!(target: TARGET, pool, %state, "state changed"),
+        });
+    }
+
+    /// A subscriber is user code, and its panic must not end a worker.
+    fn call_subscriber(call: impl FnOnce()) {
+        sync::catch(call).unwrap_or_else(sync::dispose);
+    }
+}
+
+#[cfg(not(feature = "tracing"))]
+mod enabled {
+    use super::{Event, Name};
+
+    pub(crate) struct Origin;
+
+    impl Origin {
+        pub(crate) const NONE: Self = Self;
+
+        #[inline]
+        pub(crate) fn here() -> Self {
+            Self
+        }
+
+        #[inline]
+        pub(crate) fn enter<R>(&self, task: impl FnOnce() -> R) -> R {
+            task()
+        }
+    }
+
+    #[inline]
+    pub(crate) fn emit(_: impl FnOnce() -> Name, _: Event<'_>) {}
+}

@@ -1,0 +1,27 @@
+//! Tests that are written once and run on every backend, with no heap.
+//!
+//! A backend supplies a [`Rig`], and a fresh pool and [`Stage`] for each run. It then replays the
+//! JDK's traces with [`Replay`], and runs each of [`scenarios`].
+#![no_std]
+
+mod rig;
+mod scenarios;
+mod stage;
+mod trace;
+
+pub use self::{
+    rig::Rig,
+    scenarios::{Scenario, scenarios},
+    stage::Stage,
+    trace::{Line, Replay, Replayed, TraceError},
+};
+
+/// Fixed storage that fits every trace and scenario, with stacks of `STACK_BYTES`.
+pub type Capacities<const STACK_BYTES: usize> = ebbpool_core::capacities!(
+    workers: 4,
+    queue: 32,
+    closure_bytes: 4 * size_of::<usize>(),
+    stack_bytes: STACK_BYTES,
+    results: 4,
+    timers: 2,
+);
