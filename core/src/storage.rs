@@ -50,13 +50,13 @@ pub trait Storage: sealed::Sealed + Send + Sync + 'static {
     #[doc(hidden)]
     type Cells: Cells;
     #[doc(hidden)]
-    type Workers<T>: Slots<T>;
+    type Workers<T: Send>: Slots<T> + Send;
     #[doc(hidden)]
-    type Line<T: Item>: Line<T>;
+    type Line<T: Item + Send>: Line<T> + Send;
     #[doc(hidden)]
-    type Ranks<T>: Slots<T>;
+    type Ranks<T: Send>: Slots<T> + Send;
     #[doc(hidden)]
-    type Timers<T>: Slots<T>;
+    type Timers<T: Send>: Slots<T> + Send;
 
     #[doc(hidden)]
     fn batch<I: Iterator>(items: I) -> Self::Batch<I>;
@@ -171,10 +171,10 @@ impl<
     type Closure = Bytes<B>;
     type Tally = Nanos<STAMPS>;
     type Cells = StaticCells<R, B>;
-    type Workers<X> = heapless::Vec<X, W>;
-    type Line<X: Item> = ArrayBlockingQueue<X, RING>;
-    type Ranks<X> = heapless::Vec<X, RANKED>;
-    type Timers<X> = heapless::Vec<X, T>;
+    type Workers<X: Send> = heapless::Vec<X, W>;
+    type Line<X: Item + Send> = ArrayBlockingQueue<X, RING>;
+    type Ranks<X: Send> = heapless::Vec<X, RANKED>;
+    type Timers<X: Send> = heapless::Vec<X, T>;
 
     fn batch<I: Iterator>(items: I) -> I {
         items
@@ -216,10 +216,10 @@ mod growing {
         type Closure = Bytes<{ size_of::<[usize; 5]>() }>;
         type Tally = Nanos<1>;
         type Cells = HeapCells;
-        type Workers<T> = Vec<T>;
-        type Line<T: Item> = GrowingQueue<T>;
-        type Ranks<T> = Vec<T>;
-        type Timers<T> = Vec<T>;
+        type Workers<T: Send> = Vec<T>;
+        type Line<T: Item + Send> = GrowingQueue<T>;
+        type Ranks<T: Send> = Vec<T>;
+        type Timers<T: Send> = Vec<T>;
 
         fn batch<I: Iterator>(items: I) -> Vec<I::Item> {
             items.collect()

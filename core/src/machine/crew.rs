@@ -43,7 +43,7 @@ pub(super) struct Worker<S: Storage, T> {
 }
 
 #[repr(C)]
-pub(super) struct Crew<S: Storage, T> {
+pub(super) struct Crew<S: Storage, T: Send> {
     top: Option<WorkerId>,
     bottom: Option<WorkerId>,
     busy: u32,
@@ -51,7 +51,7 @@ pub(super) struct Crew<S: Storage, T> {
     workers: S::Workers<Worker<S, T>>,
 }
 
-impl<S: Storage, T> Crew<S, T> {
+impl<S: Storage, T: Send> Crew<S, T> {
     pub(super) const EMPTY: Self =
         Self { top: None, bottom: None, busy: 0, vacant: None, workers: Slots::EMPTY };
 
@@ -152,7 +152,7 @@ impl<S: Storage, T> Crew<S, T> {
     }
 }
 
-impl<S: Storage, T> Index<WorkerId> for Crew<S, T> {
+impl<S: Storage, T: Send> Index<WorkerId> for Crew<S, T> {
     type Output = Worker<S, T>;
 
     #[inline]
@@ -161,7 +161,7 @@ impl<S: Storage, T> Index<WorkerId> for Crew<S, T> {
     }
 }
 
-impl<S: Storage, T> IndexMut<WorkerId> for Crew<S, T> {
+impl<S: Storage, T: Send> IndexMut<WorkerId> for Crew<S, T> {
     #[inline]
     fn index_mut(&mut self, id: WorkerId) -> &mut Worker<S, T> {
         &mut self.workers[id.index()]
