@@ -1,0 +1,57 @@
+//! ebbpool on FreeRTOS: a thread pool in one `static`, with no heap, fed from tasks and interrupts.
+//!
+//! ```no_run
+//! use ebbpool_rtos::{Config, StartError, ThreadPool, capacities};
+//!
+//! static POOL: ThreadPool<capacities!(workers: 4, queue: 16, closure_bytes: 24, stack_bytes: 1024)> =
+//!     ThreadPool::new();
+//!
+//! fn start() -> Result<(), StartError> {
+//!     POOL.start("pool", 2, Config::new().core_size(1).max_size(4))?;
+//!     Ok(())
+//! }
+//!
+//! fn on_interrupt(frame: &'static mut [u8; 64]) -> Option<&'static mut [u8; 64]> {
+//!     let refused = POOL.isr().try_execute_on(frame, |frame| frame.sort_unstable()).err()?;
+//!     Some(refused.into_value())
+//! }
+//! ```
+//!
+//! The firmware supplies the kernel and a [`critical-section`](critical_section) implementation, and
+//! compiles this crate's `c/ebbpool_shim.c` with the kernel. `docs/firmware.md` shows how.
+#![no_std]
+
+// Each module uses only those above it.
+mod tick;
+
+mod kernel;
+
+mod capacities;
+mod error;
+mod shared;
+mod stats;
+mod task_name;
+
+mod port;
+
+mod heap_stacks;
+mod static_stacks;
+
+mod thread_pool;
+
+pub use ebbpool_core::{
+    Admission, Cancel, Config, ConfigError, Context, Delay, Hooks, Interrupted, IsrHandle, Job,
+    JoinError, Name, Outcome, Overflow, Policy, PoolHandle, Port, Queue, RejectReason, Rejected,
+    Repeat, Scope, ScopedHandle, Settings, State, Stats, TaskHandle, Timing, UnrunJobs, WithValue,
+    capacities,
+};
+
+pub use self::{
+    capacities::FixedCapacities,
+    error::{MIN_STACK_BYTES, StartError},
+    heap_stacks::HeapStacks,
+    port::{FreeRtos, Spawner},
+    static_stacks::StaticStacks,
+    stats::StatsWithStacks,
+    thread_pool::ThreadPool,
+};

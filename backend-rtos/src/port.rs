@@ -1,0 +1,202 @@
+//! Core's port traits, on FreeRTOS.
+//!
+//! 1. The pool's lock is a critical section. A wake-up is given under it, so no task can be
+//!    pre-empted between choosing a sleeper and waking it. Only the task switch waits until after.
+//! 2. The pool wakes a task only while that task is inside the pool, so it exists.
+//! 3. A seat names a task only while it exists: a worker leaves its seat before it is deleted.
+#![allow(unsafe_code, reason = "implements the lock, and passes task handles to the kernel")]
+
+use core::{ffi::c_char, time::Duration};
+
+use ebbpool_core::{
+    Hooks, Instant, InterruptParker, Lock, Name, Overflow, Parker, Pool, Port, SpawnError,
+    ThreadSpawner, WorkerId,
+};
+
+use crate::{
+    capacities::{FixedCapacities, Vacant},
+    kernel::{self, TASK_LIMITS, TICK, TaskRef},
+    shared::Shared,
+    task_name::TaskName,
+};
+
+/// Where workers' stacks come from: [`StaticStacks`](crate::StaticStacks) or
+/// [`HeapStacks`](crate::HeapStacks).
+pub trait Spawner: Vacant + Sized + 'static {
+    #[doc(hidden)]
+    const RESIDENT: bool;
+
+    /// What the pool's `static` holds for the workers.
+    #[doc(hidden)]
+    type Memory<C: FixedCapacities>: Vacant;
+
+    /// Runs as the pool starts, before any other task can use it.
+    ///
+    /// # Safety
+    ///
+    /// Call it once for each `memory`, and only if the kernel allows the stack size and `priority`.
+    #[doc(hidden)]
+    unsafe fn open<C: FixedCapacities>(
+        pool: &'static Pool<FreeRtos<C, Self>>,
+        memory: &'static Self::Memory<C>,
+        priority: u32,
+    );
+
+    #[doc(hidden)]
+    fn spawn<C: FixedCapacities>(_: &FreeRtos<C, Self>, _: WorkerId) -> Result<(), SpawnError> {
+        Err(SpawnError)
+    }
+}
+
+/// The [`Port`] of a [`ThreadPool<C, S>`](crate::ThreadPool).
+pub struct FreeRtos<C: FixedCapacities, S: Spawner> {
+    pub(crate) name: Shared<&'static str>,
+    pub(crate) hooks: Shared<&'static dyn Hooks>,
+    pub(crate) handler: Shared<fn(Overflow<'_, Self>)>,
+    pub(crate) spawner: S,
+    /// The task in each worker slot.
+    seats: C::PerWorker<Shared<TaskRef>>,
+}
+
+impl<C: FixedCapacities, S: Spawner> Vacant for FreeRtos<C, S> {
+    const VACANT: Self = Self {
+        name: Vacant::VACANT,
+        hooks: Vacant::VACANT,
+        handler: Vacant::VACANT,
+        spawner: Vacant::VACANT,
+        seats: Vacant::VACANT,
+    };
+}
+
+impl<C: FixedCapacities, S: Spawner> FreeRtos<C, S> {
+    /// Has `create` make a task of the given name, and seats it before it can run.
+    pub(crate) fn seat_new_task(
+        &self,
+        worker: WorkerId,
+        create: impl FnOnce(*const c_char) -> Option<TaskRef>,
+    ) -> Result<(), SpawnError> {
+        let name = TaskName::new(&self.name(), worker.index() + 1, TASK_LIMITS.name_bytes);
+        kernel::without_task_switches(|| {
+            let task = create(name.as_ptr()).ok_or(SpawnError)?;
+            self.seats.as_ref()[worker.index()].replace(Some(task));
+            Ok(())
+        })
+    }
+
+    /// For a retired worker. A new one may have its seat already.
+    pub(crate) fn leave_seat(&self, worker: WorkerId) {
+        self.seats.as_ref()[worker.index()].clear_if(self.current());
+    }
+
+    pub(crate) fn stack_headroom(&self) -> C::PerWorker<Option<usize>> {
+        let mut headroom = C::PerWorker::<Option<usize>>::VACANT;
+        for (bytes, seat) in headroom.as_mut().iter_mut().zip(self.seats.as_ref()) {
+            *bytes = kernel::without_task_switches(|| {
+                // SAFETY: it exists (rule 3), and cannot run to its end meanwhile.
+                seat.get().map(|task| unsafe { kernel::stack_headroom(task) })
+            });
+        }
+        headroom
+    }
+}
+
+impl<C: FixedCapacities, S: Spawner> Port for FreeRtos<C, S> {
+    type Lock = CriticalSection;
+    type Storage = C;
+    type Shared = &'static Pool<Self>;
+    type Hooks = &'static dyn Hooks;
+
+    fn name(&self) -> Name {
+        self.name.get().unwrap_or_default().into()
+    }
+
+    fn hooks(&self) -> Option<Self::Hooks> {
+        self.hooks.get()
+    }
+
+    fn has_handler(&self) -> bool {
+        self.handler.get().is_some()
+    }
+
+    fn call_handler(&self, overflow: Overflow<'_, Self>) {
+        if let Some(handler) = self.handler.get() {
+            handler(overflow);
+        }
+    }
+}
+
+impl<C: FixedCapacities, S: Spawner> ThreadSpawner for FreeRtos<C, S> {
+    const RESIDENT: bool = S::RESIDENT;
+
+    fn spawn(&self, worker: WorkerId) -> Result<(), SpawnError> {
+        S::spawn(self, worker)
+    }
+
+    fn current_worker(&self) -> Option<WorkerId> {
+        let me = kernel::current_task()?;
+        self.seats.as_ref().iter().position(|seat| seat.get() == Some(me)).map(WorkerId::new)
+    }
+}
+
+impl<C: FixedCapacities, S: Spawner> Parker for FreeRtos<C, S> {
+    type Thread = TaskRef;
+
+    /// Whether a woken task outranks the running one.
+    type Wakeups = bool;
+
+    #[inline]
+    fn current(&self) -> TaskRef {
+        kernel::current_task().expect("there is no task yet: start the pool first")
+    }
+
+    #[inline]
+    fn park(&self, _: &TaskRef, deadline: Option<Instant>) {
+        match deadline {
+            None => kernel::wait(),
+            Some(deadline) => kernel::wait_until(deadline.as_nanos()),
+        }
+    }
+
+    #[inline]
+    fn unpark(&self, task: &TaskRef, must_switch: &mut bool) {
+        // SAFETY: in a critical section (rule 1), and the task exists (rule 2).
+        *must_switch |= unsafe { kernel::notify(*task) };
+    }
+
+    #[inline]
+    fn flush(&self, must_switch: bool) {
+        if must_switch {
+            kernel::preempt();
+        }
+    }
+
+    #[inline]
+    fn now(&self) -> Instant {
+        Instant::from_nanos(kernel::now())
+    }
+
+    #[inline]
+    fn resolution(&self) -> Duration {
+        Duration::new(0, TICK.nanos())
+    }
+}
+
+impl<C: FixedCapacities, S: Spawner> InterruptParker for FreeRtos<C, S> {
+    #[inline]
+    fn flush_from_interrupt(&self, must_switch: bool) {
+        if must_switch {
+            kernel::preempt_from_interrupt();
+        }
+    }
+}
+
+/// The firmware's `critical-section` implementation, as a pool's lock.
+pub struct CriticalSection;
+
+// SAFETY: `critical-section` promises the same exclusion and ordering.
+unsafe impl Lock for CriticalSection {
+    #[inline(always)]
+    fn with<R>(&self, section: impl FnOnce() -> R) -> R {
+        critical_section::with(|_| section())
+    }
+}

@@ -1,0 +1,102 @@
+//! Converts between ticks and nanoseconds, without the 64-bit division that costs a small chip a
+//! kilobyte of flash.
+
+/// The kernel's tick. The shim works it out from `FreeRTOSConfig.h`.
+#[repr(C)]
+pub(crate) struct Tick {
+    whole_nanos: u32,
+    /// The rest of its length, in nanoseconds divided by 2³².
+    fraction: u32,
+    /// The most ticks that a wait can last and still end.
+    longest_wait: u32,
+}
+
+impl Tick {
+    /// The length of one tick in nanoseconds, rounded up.
+    pub(crate) fn nanos(&self) -> u32 {
+        self.whole_nanos + u32::from(self.fraction != 0)
+    }
+
+    /// The length of `ticks` in nanoseconds, rounded down.
+    pub(crate) fn to_nanos(&self, ticks: u64) -> u64 {
+        let fraction = u64::from(self.fraction);
+        let (high, low) = (ticks >> 32, ticks & u64::from(u32::MAX));
+        ticks * u64::from(self.whole_nanos) + high * fraction + ((low * fraction) >> 32)
+    }
+
+    /// How many ticks to sleep with `nanos` still to go, which must be more than none.
+    ///
+    /// It is at least one and never more than are needed. A wait of over four seconds may fall
+    /// short, so the caller looks at the clock again when it wakes.
+    pub(crate) fn to_wait(&self, nanos: u64) -> u32 {
+        let mut scaled = nanos;
+        let mut scale = 1_u32;
+        let ticks = loop {
+            match u32::try_from(scaled) {
+                Ok(nanos) if scale == 1 => break nanos.div_ceil(self.nanos()),
+                Ok(scaled) => break (scaled / self.nanos()).saturating_mul(scale),
+                Err(_) => (scaled, scale) = (scaled / 2, scale.saturating_mul(2)),
+            }
+        };
+        ticks.min(self.longest_wait)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Tick;
+
+    const SECOND: u64 = 1_000_000_000;
+    const RATES: [u64; 7] = [1, 100, 300, 1000, 1024, 32_768, 1_000_000];
+
+    fn tick(hz: u64) -> Tick {
+        Tick {
+            whole_nanos: (SECOND / hz) as u32,
+            fraction: (((SECOND % hz) << 32) / hz) as u32,
+            longest_wait: u32::MAX - 1,
+        }
+    }
+
+    #[test]
+    fn the_clock_is_never_ahead_and_loses_under_a_millisecond_in_a_century() {
+        for hz in RATES {
+            for seconds in [1, 3 * 3600, 100 * 365 * 86_400] {
+                let lag = (seconds * SECOND).checked_sub(tick(hz).to_nanos(seconds * hz));
+                assert!(lag.is_some_and(|lag| lag < 1_000_000), "{hz} Hz, {seconds} s: {lag:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_wait_is_at_least_one_tick_and_never_longer_than_needed() {
+        for hz in RATES {
+            let powers = (0..64).map(|bits| 1_u64 << bits);
+            for nanos in powers.flat_map(|power| [power, power + 1, power - 1 + power]) {
+                let needed = (u128::from(nanos) * u128::from(hz)).div_ceil(u128::from(SECOND));
+                let ticks = u128::from(tick(hz).to_wait(nanos));
+                assert!((1..=needed).contains(&ticks), "{hz} Hz, {nanos} ns: {ticks}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_day_long_wait_wakes_at_most_three_times() {
+        for hz in [100, 1000, 1024] {
+            let (tick, day) = (tick(hz), 86_400 * SECOND);
+            let mut ticks = 0;
+            let mut wakes = 0;
+            while tick.to_nanos(ticks) < day {
+                ticks += u64::from(tick.to_wait(day - tick.to_nanos(ticks)));
+                wakes += 1;
+            }
+            assert_eq!(ticks, 86_400 * hz);
+            assert!(wakes <= 3, "{hz} Hz: {wakes}");
+        }
+    }
+
+    #[test]
+    fn a_wait_beyond_sixteen_bit_ticks_stops_short_of_endless() {
+        let tick = Tick { longest_wait: 0xFFFE, ..tick(1000) };
+        assert_eq!(tick.to_wait(u64::MAX), 0xFFFE);
+    }
+}
