@@ -7,6 +7,7 @@ use std::{
         atomic::{AtomicBool, Ordering},
     },
     thread::{self, Thread},
+    time::Duration,
 };
 
 use ebbpool_core::{
@@ -86,6 +87,8 @@ impl Parker for OsThreads {
     type Thread = Arc<Token>;
     type Wakeups = SmallVec<[Thread; 2]>;
 
+    const DOZE: Duration = Duration::from_millis(1);
+
     fn current(&self) -> Arc<Token> {
         Token::current()
     }
@@ -163,12 +166,17 @@ impl Port for OsThreads {
 
     fn terminate(&self) {
         let user_code = std::mem::take(&mut *self.user_code.lock());
-        self.id.call(Callback::Terminated, move || {
-            let user_code = user_code;
-            if let Some(hooks) = &user_code.hooks {
-                hooks.on_terminated();
-            }
-        });
+        if let Some(hooks) = &user_code.hooks {
+            hooks.on_terminated();
+        }
+    }
+
+    fn hold_up_termination(&self, user_code: impl FnOnce()) {
+        self.id.call(Callback::Ending, user_code);
+    }
+
+    fn is_holding_up_termination(&self) -> bool {
+        self.id.is_inside(Callback::Ending)
     }
 
     fn has_handler(&self) -> bool {

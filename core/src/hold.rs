@@ -18,6 +18,9 @@ pub(crate) struct Board {
     ctl: AtomicU32,
     /// Submitters that wait for room, or for a worker's start.
     pub(crate) room: Threads,
+    /// Submitters in their [doze](Parker::DOZE), and whether one of them is on its way.
+    pub(crate) dozers: Threads,
+    pub(crate) is_dozer_called: Guarded<bool>,
     pub(crate) idle: Threads,
     pub(crate) termination: Threads,
     pub(crate) room_futures: Futures,
@@ -33,6 +36,8 @@ impl Board {
             Self {
                 ctl: AtomicU32::new(0),
                 room: Threads::new(),
+                dozers: Threads::new(),
+                is_dozer_called: Guarded::new(false),
                 idle: Threads::new(),
                 termination: Threads::new(),
                 room_futures: Futures::new(),

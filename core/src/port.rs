@@ -13,6 +13,10 @@ use crate::time::Instant;
 ///
 /// No two calls of [`with`](Self::with) on one value may overlap, on any thread, core or interrupt
 /// that uses the pool, and each must see the writes of the call before it.
+///
+/// One call inside another is an overlap. Sections call [`Parker::unpark`] and [`Parker::now`], so a
+/// lock that lets its holder in again, as a critical section does, is sound only with a port whose
+/// methods never call the pool.
 pub unsafe trait Lock {
     /// Runs `section` under the lock. A section is short, never blocks, never locks again and runs
     /// no user code.
@@ -30,6 +34,11 @@ pub trait Parker {
 
     /// What remains to be done for the threads that were woken in one hold of the lock.
     type Wakeups: Default;
+
+    /// For how long a submitter that has just blocked may sleep on, though there is room, while the
+    /// queue is still more than half full. Where a wake-up costs as much as many tasks, this lets one
+    /// refill many slots. With zero it is woken at the first free slot.
+    const DOZE: Duration = Duration::ZERO;
 
     /// The calling thread. Not for interrupts.
     fn current(&self) -> Self::Thread;

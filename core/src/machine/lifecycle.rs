@@ -31,7 +31,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
                 hold.wake(thread);
             }
         }
-        Self::offer_room(usize::MAX, hold);
+        self.offer_room(usize::MAX, hold);
         settings.core_size.saturating_sub(old.core_size).min(self.backlog.len())
     }
 
@@ -46,7 +46,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
         for thread in self.crew.all().iter().filter_map(|worker| worker.thread.as_ref()) {
             hold.wake(thread);
         }
-        Self::offer_room(usize::MAX, hold);
+        self.offer_room(usize::MAX, hold);
         self.note_departure(hold);
         true
     }

@@ -143,6 +143,11 @@ impl<S: Storage, K: Platform> Machine<S, K> {
     }
 
     #[inline]
+    pub(crate) fn is_half_empty(&self) -> bool {
+        self.backlog.load() <= self.capacity / 2
+    }
+
+    #[inline]
     pub(crate) fn count_panic(&mut self) {
         self.panicked += 1;
     }
@@ -211,7 +216,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
             self.set_ctl(self.state(), self.ctl.count() - 1, hold);
             self.note_departure(hold);
         }
-        Self::offer_room(usize::MAX, hold);
+        self.offer_room(usize::MAX, hold);
     }
 
     /// Gives a worker with no task the next queued one, or puts it on the idle stack.
@@ -250,8 +255,15 @@ impl<S: Storage, K: Platform> Machine<S, K> {
 
     /// Wakes as many waiting submitters as there are new places.
     #[inline]
-    fn offer_room(places: usize, hold: &mut Hold<'_, K>) {
-        hold.call(&hold.board().room, places);
+    fn offer_room(&self, places: usize, hold: &mut Hold<'_, K>) {
+        let (board, key) = (hold.board(), hold.key);
+        hold.call(&board.room, places);
+        if !K::DOZE.is_zero() && !board.dozers.is_empty(key) {
+            // One is enough to refill the queue. The others' dozes end by themselves.
+            if places > 1 || (self.is_half_empty() && !board.is_dozer_called.replace(true, key)) {
+                hold.call(&board.dozers, places);
+            }
+        }
         if S::LIMITS.results > 0 {
             hold.call_room_futures(places);
         }
@@ -260,7 +272,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
     /// A task has left the queue, or a worker has become free.
     #[inline]
     fn note_room(&self, hold: &mut Hold<'_, K>) {
-        Self::offer_room(1, hold);
+        self.offer_room(1, hold);
         if self.is_idle() {
             hold.call_all(&hold.board().idle);
         }

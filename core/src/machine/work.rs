@@ -65,7 +65,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
             && let Some(parcel) = self.backlog.pop(hold.key)
         {
             *hand = parcel;
-            Self::offer_room(1, hold);
+            self.offer_room(1, hold);
             return self.begin(id, hand, hold);
         }
         self.crew.set_phase(id, Phase::Idle);

@@ -7,6 +7,7 @@ use crate::{
     parcel::Parcel,
     port::WorkerId,
     queue::Item,
+    time::Instant,
     trace::Event,
 };
 
@@ -65,17 +66,25 @@ impl<P: Port> PoolHandle<P> {
         request.worker = pool.port().current_worker();
         request.may_await_start = !pool.port().is_spawning();
         let mut displaced = Parcel::HOLE;
+        let mut may_doze = !P::DOZE.is_zero();
         loop {
             let verdict = pool.wait(&pool.board().room, |machine, hold, _| {
                 match machine.admit(parcel, &mut displaced, &mut request, hold) {
                     // Chores come first: a failed spawn leaves some, and a sleeper would not do them.
-                    Verdict::Wait(deadline) if !hold.has_chores => Wait::Until(deadline),
+                    Verdict::Wait(deadline) if !hold.has_chores && !may_doze => {
+                        Wait::Until(deadline)
+                    }
                     verdict => Wait::Over(verdict),
                 }
             });
             return match verdict {
                 Verdict::Accepted => Ok(Admission::Accepted),
-                Verdict::Wait(_) => continue,
+                Verdict::Wait(deadline) => {
+                    if core::mem::take(&mut may_doze) {
+                        pool.doze(deadline);
+                    }
+                    continue;
+                }
                 Verdict::Spawn(id) => {
                     pool.spawn_for(&mut request, id);
                     continue;
@@ -115,6 +124,22 @@ impl<P: Port> Pool<P> {
     /// Carries out `Verdict::Spawn`.
     pub(crate) fn spawn_for(&self, request: &mut Request, id: WorkerId) {
         request.spawned = Some((id, self.spawn(id)));
+    }
+
+    /// Sleeps until the queue is half empty, for [`DOZE`](crate::Parker::DOZE) at most.
+    fn doze(&self, deadline: Option<Instant>) {
+        let end = self.deadline(P::DOZE);
+        let end = deadline.map_or(end, |deadline| deadline.min(end));
+        self.wait(&self.board().dozers, |machine, hold, was_called| {
+            if was_called {
+                self.board().is_dozer_called.set(false, hold.key);
+            }
+            if was_called || machine.is_half_empty() || hold.now() >= end {
+                Wait::Over(())
+            } else {
+                Wait::Until(Some(end))
+            }
+        });
     }
 
     /// Refuses a task that never reached the machine.
