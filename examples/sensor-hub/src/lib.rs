@@ -14,7 +14,7 @@ use shtcx::{PowerMode, ShtC3};
 pub type Capacities = ebbpool_core::capacities!(
     workers: 3,
     queue: 4,
-    closure_bytes: 8 * size_of::<usize>(),
+    closure_bytes: size_of::<[usize; 8]>(),
     stack_bytes: 1280,
     results: 2,
     timers: 1,
