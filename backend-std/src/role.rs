@@ -1,7 +1,8 @@
 //! What the current thread is to a pool.
 
 use std::{
-    cell::Cell,
+    cell::{Cell, RefCell},
+    mem::ManuallyDrop,
     sync::atomic::{AtomicUsize, Ordering},
 };
 
@@ -15,13 +16,15 @@ pub(crate) struct PoolId(usize);
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Callback {
     Factory,
-    Terminated,
+    Ending,
 }
 
 thread_local! {
     // No destructors, so both can be read while other thread-locals are dropped.
     static HOME: Cell<Option<(PoolId, Option<WorkerId>)>> = const { Cell::new(None) };
-    static INSIDE: Cell<Option<(PoolId, Callback)>> = const { Cell::new(None) };
+    // A stack, since one pool's callback may cause another's. It owns memory only while in use.
+    static INSIDE: RefCell<ManuallyDrop<Vec<(PoolId, Callback)>>> =
+        const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 impl PoolId {
@@ -30,11 +33,11 @@ impl PoolId {
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
 
-    /// Runs a worker. The thread stays the pool's afterwards, until it is gone.
+    /// Runs a worker. The thread stays the pool's afterwards, unless a factory borrowed another's.
     pub(crate) fn work_as(self, id: WorkerId, work: impl FnOnce()) {
-        HOME.set(Some((self, Some(id))));
+        let lender = HOME.replace(Some((self, Some(id))));
         work();
-        HOME.set(Some((self, None)));
+        HOME.set(lender.or(Some((self, None))));
     }
 
     #[inline]
@@ -43,24 +46,28 @@ impl PoolId {
     }
 
     pub(crate) fn call<R>(self, callback: Callback, code: impl FnOnce() -> R) -> R {
-        struct Restore(Option<(PoolId, Callback)>);
-        impl Drop for Restore {
+        struct Leave;
+        impl Drop for Leave {
             fn drop(&mut self) {
-                INSIDE.set(self.0);
+                INSIDE.with_borrow_mut(|calls| {
+                    calls.pop();
+                    calls.shrink_to_fit();
+                });
             }
         }
-        let _restore = Restore(INSIDE.replace(Some((self, callback))));
+        INSIDE.with_borrow_mut(|calls| calls.push((self, callback)));
+        let _leave = Leave;
         code()
     }
 
     #[inline]
     pub(crate) fn is_inside(self, callback: Callback) -> bool {
-        INSIDE.get() == Some((self, callback))
+        INSIDE.with_borrow(|calls| calls.contains(&(self, callback)))
     }
 
     /// Whether the pool cannot end before this thread has moved on.
     pub(crate) fn waits_for_this_thread(self) -> bool {
         HOME.get().is_some_and(|(pool, _)| pool == self)
-            || INSIDE.get().is_some_and(|(pool, _)| pool == self)
+            || INSIDE.with_borrow(|calls| calls.iter().any(|&(pool, _)| pool == self))
     }
 }

@@ -9,7 +9,8 @@ use crate::port::OsThreads;
 /// A pool of OS threads. It has every method of [`PoolHandle`].
 ///
 /// Dropping it shuts the pool down, and waits until the queue has drained and every thread is gone,
-/// thread-locals included. On one of its own threads it waits for nobody.
+/// thread-locals included. On one of its own threads, or in user code that the pool's end waits for,
+/// it waits for nobody.
 #[derive(Debug)]
 pub struct ThreadPool {
     handle: PoolHandle<OsThreads>,

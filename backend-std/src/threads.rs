@@ -111,7 +111,7 @@ fn decide(fate: &AtomicU8, choice: u8) -> u8 {
 
 impl Drop for Errand {
     /// Calling the work drops it, and so does a wrapper that panics first. Tasks may rest on this
-    /// worker by then, so it runs in both cases. It never runs on the thread that is starting it.
+    /// worker by then, so it runs in both cases. It never runs inside the factory's own call.
     fn drop(&mut self) {
         let is_starter = thread::current().id() == self.starter;
         match (decide(&self.fate, if is_starter { VOID } else { RUNNING }), self.work.take()) {

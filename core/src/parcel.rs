@@ -3,7 +3,8 @@
 //! 1. `data` holds a value exactly while `kind` is set, and `kind` was made for that value's type.
 //! 2. `kind` is cleared before the value is used, so a panic leaves nothing to drop twice.
 //! 3. The value is only ever moved in or out, unaligned, so its alignment does not matter.
-//! 4. A parcel has no destructor, so none can run under the lock. The pool runs or discards each.
+//! 4. Dropping a parcel never drops its value, so no destructor of a task can run under the lock.
+//!    The pool runs or discards each, and drops none under the lock while it has an `origin`.
 //! 5. The code that a parcel is offered to may empty it, and never puts another in its place. So
 //!    one that comes back full holds what it was packed with.
 #![allow(unsafe_code)]
@@ -125,7 +126,7 @@ impl<S: Storage> Parcel<S> {
         cells: (&S::Cells, &impl Lock),
         admit: impl FnOnce(&mut Self) -> Result<A, E>,
     ) -> Result<Claim<W::Output>, (W, Option<E>)> {
-        // SAFETY: the closure and its output are `'static`.
+        // SAFETY: the closure and its output are `'static`, and `cells` is one pool's own pair.
         unsafe { Self::offer_borrowing_task(work, None, cells, admit) }
     }
 

@@ -18,7 +18,7 @@ pub(crate) use enabled::{Origin, emit};
 
 #[cfg(feature = "tracing")]
 mod enabled {
-    use tracing::{Span, debug, error, info, warn};
+    use tracing::{Span, debug, error, info, span::Entered, warn};
 
     use super::{Event, Name};
     use crate::sync;
@@ -30,12 +30,20 @@ mod enabled {
         pub(crate) const NONE: Self = Self(None);
 
         pub(crate) fn here() -> Self {
-            Self(Some(Span::current()))
+            Self(call_subscriber(Span::current))
         }
 
         pub(crate) fn enter<R>(&self, task: impl FnOnce() -> R) -> R {
-            let _entered = self.0.as_ref().map(Span::enter);
+            let _inside = Inside(self.0.as_ref().and_then(|span| call_subscriber(|| span.enter())));
             task()
+        }
+    }
+
+    struct Inside<'a>(Option<Entered<'a>>);
+
+    impl Drop for Inside<'_> {
+        fn drop(&mut self) {
+            call_subscriber(|| self.0 = None);
         }
     }
 
@@ -65,9 +73,9 @@ mod enabled {
         });
     }
 
-    /// A subscriber is user code, and its panic must not end a worker.
-    fn call_subscriber(call: impl FnOnce()) {
-        sync::catch(call).unwrap_or_else(sync::dispose);
+    /// A subscriber is user code, and its panic must neither end a worker nor lose a task.
+    fn call_subscriber<R>(call: impl FnOnce() -> R) -> Option<R> {
+        sync::catch(call).map_err(sync::dispose).ok()
     }
 }
 

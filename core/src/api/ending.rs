@@ -54,10 +54,14 @@ impl<P: Port> PoolHandle<P> {
     }
 
     /// Waits for at most `limit`, and says whether the pool has terminated. It starts no shutdown.
-    /// On one of the pool's own workers it gives false at once.
+    /// On one of the pool's own workers, in its thread factory or in its terminated hook, it gives
+    /// false at once.
     pub fn await_termination(&self, limit: Duration) -> bool {
-        let is_worker = self.port().current_worker().is_some();
-        let limit = if is_worker { Duration::ZERO } else { limit };
+        let port = self.port();
+        let waits_for_itself = port.current_worker().is_some()
+            || port.is_spawning()
+            || port.is_holding_up_termination();
+        let limit = if waits_for_itself { Duration::ZERO } else { limit };
         let list = &self.pool.board().termination;
         self.pool.wait_for(list, limit, |_| self.state() == State::Terminated)
     }
@@ -70,7 +74,7 @@ impl<P: Port> PoolHandle<P> {
     fn close(&self, state: State) {
         self.pool.close(state);
         while let Some(mut timer) = self.pool.update(|machine, _| machine.take_timer()) {
-            self.pool.discard(&mut timer, JoinError::CANCELLED);
+            self.port().hold_up_termination(|| self.pool.discard(&mut timer, JoinError::CANCELLED));
         }
     }
 }

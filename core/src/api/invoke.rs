@@ -125,9 +125,8 @@ impl<P: Port> PoolHandle<P> {
                 .flatten()
                 .all(|handle| handle.wait_timeout(self.time_left(deadline)));
             // What an interrupted task goes on to return comes too late to count.
-            for late in batch.0.iter_mut().rev() {
-                late.take_if(|handle| !handle.is_finished());
-            }
+            let late = batch.0.iter_mut().map(|slot| slot.take_if(|handle| !handle.is_finished()));
+            drop(Batch(late.collect()));
         }
         for handle in &mut batch.0 {
             results.push(handle.take().map_or(Err(JoinError::CANCELLED), TaskHandle::join));
@@ -143,7 +142,7 @@ impl<P: Port> PoolHandle<P> {
     ) -> Result<W::Output, InvokeError<F>> {
         let deadline = self.pool.deadline(limit);
         let mut running = self.completions();
-        let mut failure = InvokeError::NoTasks;
+        let mut failure = None;
         let mut tasks = tasks.fuse();
         let outcome = loop {
             // A winner may come before all are submitted, so that a full pool does not hide it.
@@ -155,18 +154,26 @@ impl<P: Port> PoolHandle<P> {
                     }
                     Some(Ok(None)) => break Err(InvokeError::TimedOut),
                     Some(Err(refused)) => break Err(InvokeError::Rejected(unwrap(refused))),
-                    None if running.is_empty() => break Err(failure),
+                    None if running.is_empty() => {
+                        break Err(failure
+                            .take()
+                            .map_or(InvokeError::NoTasks, InvokeError::AllFailed));
+                    }
                     None => running.next_timeout(self.time_left(deadline)),
                 },
                 finished => finished,
             };
             match next {
                 Some((_, Ok(value))) => break Ok(value),
-                Some((_, Err(error))) => failure = InvokeError::AllFailed(error),
+                Some((_, Err(error))) => {
+                    let earlier = failure.replace(error);
+                    self.pool.contain(|| drop(earlier));
+                }
                 None => break Err(InvokeError::TimedOut),
             }
         };
         running.cancel();
+        self.pool.contain(|| drop(failure));
         outcome
     }
 
@@ -179,6 +186,7 @@ impl<P: Port> PoolHandle<P> {
         let mut request = Request::new(Route::Now, self.priority, WhenFull::ApplyPolicy);
         request.patience = self.time_left(deadline);
         if request.patience.is_zero() {
+            self.pool.contain(|| drop(work));
             return Ok(None);
         }
         match self.submit_work(work, |parcel| self.admit_request(parcel, request)) {
@@ -187,6 +195,7 @@ impl<P: Port> PoolHandle<P> {
                 if refused.reason() == RejectReason::Saturated
                     && self.time_left(deadline).is_zero() =>
             {
+                self.pool.contain(|| drop(refused));
                 Ok(None)
             }
             Err(refused) => Err(refused),
@@ -198,12 +207,12 @@ impl<P: Port> PoolHandle<P> {
     }
 }
 
-/// Handles that cancel on drop, newest first, so that an interrupt frees no worker for the others.
-struct Batch<H>(Vec<H>);
+/// Handles that are cancelled together when it is dropped.
+struct Batch<T, P: Port>(Vec<Option<TaskHandle<T, P>>>);
 
-impl<H> Drop for Batch<H> {
+impl<T, P: Port> Drop for Batch<T, P> {
     fn drop(&mut self) {
-        while self.0.pop().is_some() {}
+        TaskHandle::cancel_all(self.0.iter().flatten());
     }
 }
 

@@ -5,6 +5,7 @@ use core::iter::Fuse;
 
 use super::{
     completions::Completions,
+    handle::TaskHandle,
     scope::{Scope, ScopedHandle},
 };
 use crate::{
@@ -39,9 +40,7 @@ impl<'a, T, P: Port> Window<'a, T, P> for InOrder<'a, T, P> {
 
 impl<T, P: Port> Drop for InOrder<'_, T, P> {
     fn drop(&mut self) {
-        for handle in self.0.iter().rev() {
-            handle.cancel();
-        }
+        TaskHandle::cancel_all(self.0.iter().filter_map(ScopedHandle::in_pool));
     }
 }
 
@@ -166,6 +165,7 @@ impl<P: Port> PoolHandle<P> {
                 Ok(handle) => return Ok(handle.into()),
                 Err(refused) if !must => return Err(refused.into_value()),
                 Err(refused) if refused.reason() == RejectReason::ShutDown => {
+                    pool.pool.contain(|| drop(refused));
                     Err(JoinError::CANCELLED)
                 }
                 Err(refused) => pool.pool.run_unqueued(refused.into_task(), None),

@@ -4,6 +4,7 @@
 //! 2. `scope` returns or unwinds only once its group is empty, and a task leaves the group only when
 //!    its closure is gone and its result is dropped or belongs to its handle.
 //! 3. A scoped task never becomes a `Job`: it skips the policy, and `shutdown_now` strands it.
+//! 4. A panic out of the wait itself aborts, since tasks may still borrow what unwinding would free.
 #![allow(unsafe_code)]
 
 use core::{fmt, marker::PhantomData, ops::ControlFlow};
@@ -80,6 +81,8 @@ struct WaitOnDrop<'a, P: Port>(&'a Pool<P>, &'a Group);
 impl<P: Port> Drop for WaitOnDrop<'_, P> {
     fn drop(&mut self) {
         let Self(pool, group) = *self;
+        let must_return = AbortOnUnwind;
+        let abort = AbortOnDrop;
         while let Some(parcel) = pool.wait(&group.signal.waiters, |machine, hold, _| {
             if group.is_empty(hold.key) {
                 return Wait::Over(None);
@@ -96,6 +99,17 @@ impl<P: Port> Drop for WaitOnDrop<'_, P> {
         }) {
             pool.run_in_place(parcel, group.worker.is_some());
         }
+        core::mem::forget(abort);
+    }
+}
+
+/// Reached only by a panic of the port, or of a task in a build that cannot catch it (rule 4).
+struct AbortOnDrop;
+
+impl Drop for AbortOnDrop {
+    fn drop(&mut self) {
+        // With no `std`, a panic during unwinding is the only way to abort.
+        panic!("a scope cannot unwind while it waits for its tasks");
     }
 }
 
@@ -124,9 +138,13 @@ impl<'scope, P: Port> Scope<'scope, '_, P> {
         let pool = &*self.pool.pool;
         while let Some(withdrawal) = pool.update(|machine, hold| {
             hold.raise(&self.group.signal);
-            self.group.find_map(hold.key, |task| {
-                (!task.signal.is_raised()).then(|| machine.cancel(task, hold))
-            })
+            self.group.find_map(hold.key, |task| machine.cancel_unstarted(task, hold)).or_else(
+                || {
+                    self.group.find_map(hold.key, |task| {
+                        (!task.signal.is_raised()).then(|| machine.cancel(task, hold))
+                    })
+                },
+            )
         }) {
             pool.carry_out(withdrawal);
         }

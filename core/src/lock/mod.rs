@@ -47,7 +47,7 @@ impl<L: Lock, T> Locked<L, T> {
     #[inline(always)]
     pub(crate) fn with<R>(&self, section: impl FnOnce(&mut T, Key<'_>) -> R) -> R {
         with_key(&self.lock, |key| {
-            // SAFETY: `Lock` promises that sections never overlap, and no section locks again.
+            // SAFETY: `Lock` promises that sections never overlap, even on one thread.
             section(unsafe { &mut *self.value.get() }, key)
         })
     }

@@ -24,8 +24,24 @@ impl<S: Storage, K: Platform> Machine<S, K> {
         if task.is_finished() || task.signal.is_raised() {
             return Withdrawal::TooLate;
         }
+        self.cancel_unstarted(task, hold).unwrap_or_else(|| {
+            hold.raise(&task.signal);
+            Withdrawal::Interrupted
+        })
+    }
+
+    /// Whoever cancels several tasks does this to all of them first, or a worker that an interrupt
+    /// frees would start one that is about to go.
+    pub(crate) fn cancel_unstarted(
+        &mut self,
+        task: TaskRef<'_>,
+        hold: &mut Hold<'_, K>,
+    ) -> Option<Withdrawal<S>> {
+        let parcel = self.withdraw(task, hold)?;
         hold.raise(&task.signal);
-        self.withdraw(task, hold).map_or(Withdrawal::Interrupted, Withdrawal::Removed)
+        // Termination waits for timer slots, and the closure's destructor may wait for termination.
+        self.free_timer_slot(task, hold);
+        Some(Withdrawal::Removed(parcel))
     }
 
     /// Takes a task that its waiter must run itself, or wait for ever: one that a stopped pool left

@@ -72,6 +72,20 @@ pub trait Port: Parker + ThreadSpawner + Sized + Send + Sync + 'static {
         }
     }
 
+    /// Runs user code that termination waits for, though it may be on no worker: the terminated
+    /// hook, and the destructors of the timers that a shutdown cancels.
+    #[inline]
+    fn hold_up_termination(&self, user_code: impl FnOnce()) {
+        user_code();
+    }
+
+    /// Whether the caller is inside [`hold_up_termination`](Self::hold_up_termination), where a wait
+    /// for termination could only time out.
+    #[inline]
+    fn is_holding_up_termination(&self) -> bool {
+        false
+    }
+
     /// Whether the user gave a handler for [`Policy::Custom`](crate::Policy::Custom).
     fn has_handler(&self) -> bool {
         false
@@ -213,6 +227,10 @@ impl<P: Port> Pool<P> {
         section: impl FnOnce(&mut MachineOf<P>, &mut Hold<'_, P>) -> R,
     ) -> (R, bool, P::Wakeups) {
         self.machine.0.with(|machine, key| {
+            // Behind a `&'static` the pool cannot move. Behind an `Arc` its port could move it.
+            if core::mem::needs_drop::<P::Shared>() {
+                self.cells.assert_unmoved(key);
+            }
             let mut hold = Hold::new(&self.base, key);
             let answer = section(machine, &mut hold);
             (answer, hold.has_chores, hold.wakeups)
@@ -221,7 +239,10 @@ impl<P: Port> Pool<P> {
 
     /// One hold of the lock. Also says whether the caller must [do chores](Self::do_chores).
     #[inline(always)]
-    fn hold<R>(&self, section: impl FnOnce(&mut MachineOf<P>, &mut Hold<'_, P>) -> R) -> (R, bool) {
+    pub(crate) fn hold<R>(
+        &self,
+        section: impl FnOnce(&mut MachineOf<P>, &mut Hold<'_, P>) -> R,
+    ) -> (R, bool) {
         let (answer, has_chores, wakeups) = self.hold_unflushed(|machine, hold| {
             if machine.has_timers() {
                 machine.fire_timers(hold);
@@ -276,7 +297,7 @@ impl<P: Port> Pool<P> {
                 // One failure ends the tries; the next task or timer brings another.
                 Chore::Spawn(id) => may_spawn = self.spawn_spare(id).0,
                 Chore::Terminate => {
-                    self.contain(|| self.port().terminate());
+                    self.contain(|| self.port().hold_up_termination(|| self.port().terminate()));
                     self.emit(Event::Entered(State::Terminated));
                     self.hold(|machine, hold| machine.terminate(hold));
                 }

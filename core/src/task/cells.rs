@@ -3,12 +3,14 @@
 //! 1. A cell is word-aligned, and belongs to whoever claimed it until it is released.
 //! 2. An unused static slot holds only the pointer to the next unused one, and only the holder of
 //!    the lock touches that.
+//! 3. Pointers to static slots are kept inside the pool, so it must not move once one is claimed.
+//!    A pool that a port could move calls [`Cells::assert_unmoved`] before it follows any.
 #![allow(unsafe_code)]
 
 use core::{cell::UnsafeCell, mem::MaybeUninit, ptr::NonNull};
 
 use crate::{
-    lock::{Guarded, with_key},
+    lock::{Guarded, Key, with_key},
     port::Lock,
 };
 
@@ -20,12 +22,19 @@ pub trait Cells: Send + Sync {
     const EMPTY: Self;
 
     /// A cell of `bytes`, or `None` if all are in use.
-    fn claim(&self, bytes: usize, lock: &impl Lock) -> Option<NonNull<u8>>;
+    ///
+    /// # Safety
+    ///
+    /// `lock` must be the lock of the pool that owns this value, here and in `release`.
+    unsafe fn claim(&self, bytes: usize, lock: &impl Lock) -> Option<NonNull<u8>>;
 
     /// # Safety
     ///
     /// `cell` must come from `claim` on this value with these `bytes`, and is not used again.
     unsafe fn release(&self, cell: NonNull<u8>, bytes: usize, lock: &impl Lock);
+
+    #[inline(always)]
+    fn assert_unmoved(&self, _: Key<'_>) {}
 }
 
 #[repr(C)]
@@ -38,6 +47,8 @@ pub struct StaticCells<const N: usize, const BYTES: usize> {
     /// The slots from here on have never been used.
     fresh: Guarded<usize>,
     unused: Guarded<Unused>,
+    /// The address of `slots` at the first claim.
+    home: Guarded<usize>,
 }
 
 // SAFETY: each slot has one owner (rule 1), or is guarded by the lock (rule 2).
@@ -50,11 +61,14 @@ impl<const N: usize, const BYTES: usize> Cells for StaticCells<N, BYTES> {
         slots: [const { UnsafeCell::new(MaybeUninit::uninit()) }; N],
         fresh: Guarded::new(0),
         unused: Guarded::new(None),
+        home: Guarded::new(0),
     };
 
-    fn claim(&self, bytes: usize, lock: &impl Lock) -> Option<NonNull<u8>> {
+    unsafe fn claim(&self, bytes: usize, lock: &impl Lock) -> Option<NonNull<u8>> {
         assert!(bytes <= size_of::<Slot<BYTES>>());
         with_key(lock, |key| {
+            self.assert_unmoved(key);
+            self.home.set(self.slots.as_ptr().addr(), key);
             if let Some(cell) = self.unused.get(key) {
                 // SAFETY: `release` wrote it (rule 2).
                 self.unused.set(unsafe { cell.cast::<Unused>().read() }, key);
@@ -73,6 +87,13 @@ impl<const N: usize, const BYTES: usize> Cells for StaticCells<N, BYTES> {
             // SAFETY: the caller has given up the slot, which is word-aligned (rule 1).
             unsafe { cell.cast::<Unused>().write(next) };
         });
+    }
+
+    fn assert_unmoved(&self, key: Key<'_>) {
+        assert!(
+            [0, self.slots.as_ptr().addr()].contains(&self.home.get(key)),
+            "this pool has moved since it was used: leave it where it was started"
+        );
     }
 }
 
@@ -96,7 +117,7 @@ mod heap {
         const EMPTY: Self = Self;
 
         #[inline]
-        fn claim(&self, bytes: usize, _: &impl Lock) -> Option<NonNull<u8>> {
+        unsafe fn claim(&self, bytes: usize, _: &impl Lock) -> Option<NonNull<u8>> {
             NonNull::new(Box::into_raw(Box::<[usize]>::new_uninit_slice(words(bytes))).cast())
         }
 

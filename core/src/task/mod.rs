@@ -10,7 +10,7 @@
 //! 4. The body is only ever moved in or out, unaligned, so any type fits in any cell of its size.
 //! 5. `contents` is emptied before user code runs, so a panic leaves nothing to drop twice.
 //! 6. A scoped task is in its [`Group`] from acceptance until nothing on the pool's side holds a
-//!    borrow. The group outlives that, and the task's `Claim`.
+//!    borrow. The group outlives that, and every use of the task's `Claim`.
 //! 7. On a chip with no atomic read-modify-write, `owners` changes only under the lock.
 #![allow(unsafe_code)]
 
@@ -236,6 +236,7 @@ const fn max(a: usize, b: usize) -> usize {
 /// # Safety
 ///
 /// With no group, `W` and its output must be `'static`. With one, they and the group must keep rule 6.
+/// `cells` and `lock` must be those of the pool that is to have the task.
 #[inline]
 pub(crate) unsafe fn create<W: Work<Output: Send>>(
     work: W,
@@ -244,7 +245,8 @@ pub(crate) unsafe fn create<W: Work<Output: Send>>(
     lock: &impl Lock,
 ) -> Result<(Task, Claim<W::Output>), W> {
     let vtable = const { &VTableOf::<W>::VTABLE };
-    let Some(cell) = cells.claim(vtable.bytes, lock) else {
+    // SAFETY: the caller vouches for the lock.
+    let Some(cell) = (unsafe { cells.claim(vtable.bytes, lock) }) else {
         return Err(work);
     };
     let body = Body(cell.cast());
