@@ -1,0 +1,65 @@
+//! A port with fixed storage that keeps none of its promises.
+
+use std::sync::Arc;
+
+use ebbpool::OsThreads;
+use ebbpool_core::{
+    Config, Hooks, Instant, Name, Parker, Pool, Port, SpawnError, ThreadSpawner, WorkerId,
+    capacities,
+};
+
+/// Its workers never come, and it panics instead of sleeping.
+pub struct Careless;
+
+impl Careless {
+    /// A started pool, with room for closures of 16 bytes.
+    pub fn pool() -> Arc<Pool<Self>> {
+        let pool = Arc::new(Pool::new(Self, Default::default()));
+        pool.start(Config::new(), 1).unwrap();
+        pool
+    }
+}
+
+impl Parker for Careless {
+    type Thread = ();
+    type Wakeups = ();
+
+    fn current(&self) {}
+
+    fn park(&self, (): &(), _: Option<Instant>) {
+        panic!("this port cannot sleep");
+    }
+
+    fn unpark(&self, (): &(), (): &mut ()) {}
+
+    fn flush(&self, (): ()) {}
+
+    fn now(&self) -> Instant {
+        Instant::from_nanos(0)
+    }
+}
+
+impl ThreadSpawner for Careless {
+    fn spawn(&self, _: WorkerId) -> Result<(), SpawnError> {
+        Ok(())
+    }
+
+    fn current_worker(&self) -> Option<WorkerId> {
+        None
+    }
+}
+
+impl Port for Careless {
+    type Lock = <OsThreads as Port>::Lock;
+    type Storage = capacities!(workers: 1, queue: 1, closure_bytes: 16, stack_bytes: 0, results: 2);
+    type Shared = Arc<Pool<Self>>;
+    type Hooks = &'static dyn Hooks;
+
+    fn name(&self) -> Name {
+        "careless".into()
+    }
+
+    fn hooks(&self) -> Option<Self::Hooks> {
+        None
+    }
+}

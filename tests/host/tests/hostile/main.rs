@@ -1,0 +1,11 @@
+//! The pool against awkward types, misbehaving closures and a failing platform.
+
+mod factory;
+mod forgetting;
+mod layout;
+mod limits;
+mod other_pools;
+mod payloads;
+mod ports;
+mod support;
+mod user_code;
