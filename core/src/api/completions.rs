@@ -123,10 +123,7 @@ impl<'a, T, P: Port> Completions<'a, T, P> {
 
     /// Cancels every task that has not finished. Their results still come.
     pub fn cancel(&self) {
-        // Newest first, or a worker that an interrupt frees would start a task that is about to go.
-        for handle in self.pending.values().rev() {
-            handle.cancel();
-        }
+        TaskHandle::cancel_all(self.pending.values().filter_map(ScopedHandle::in_pool));
     }
 
     /// A worker runs a queued task in place, as it does in `join`.

@@ -150,6 +150,24 @@ impl<T, P: Port> TaskHandle<T, P> {
         }
     }
 
+    /// Cancels the tasks that have not started, and only then interrupts the others.
+    #[cfg(feature = "alloc")]
+    pub(crate) fn cancel_all<'a>(handles: impl Iterator<Item = &'a Self> + Clone)
+    where
+        Self: 'a,
+    {
+        for handle in handles.clone() {
+            let (pool, task) = (&*handle.pool, handle.task());
+            if let Some(removed) = pool.update(|machine, hold| machine.cancel_unstarted(task, hold))
+            {
+                pool.carry_out(removed);
+            }
+        }
+        for handle in handles.filter(|handle| !handle.is_finished()) {
+            handle.cancel();
+        }
+    }
+
     /// Runs the task here if it is queued and the caller is one of its pool's workers.
     #[cfg(feature = "alloc")]
     pub(crate) fn help(&self) -> bool {

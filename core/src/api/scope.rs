@@ -81,7 +81,6 @@ struct WaitOnDrop<'a, P: Port>(&'a Pool<P>, &'a Group);
 impl<P: Port> Drop for WaitOnDrop<'_, P> {
     fn drop(&mut self) {
         let Self(pool, group) = *self;
-        let must_return = AbortOnUnwind;
         let abort = AbortOnDrop;
         while let Some(parcel) = pool.wait(&group.signal.waiters, |machine, hold, _| {
             if group.is_empty(hold.key) {
