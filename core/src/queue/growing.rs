@@ -93,3 +93,10 @@ impl<T: Item> Line<T> for GrowingQueue<T> {
         Some(item)
     }
 }
+
+#[cfg(test)]
+impl<T> GrowingQueue<T> {
+    pub(super) fn room(&self) -> usize {
+        self.items.capacity()
+    }
+}

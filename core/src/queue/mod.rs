@@ -4,6 +4,8 @@ mod array;
 #[cfg(feature = "alloc")]
 mod growing;
 mod ranked;
+#[cfg(all(test, feature = "alloc"))]
+mod tests;
 
 use core::ops::DerefMut;
 

@@ -205,3 +205,15 @@ impl<T: Item, V: Slots<Node<T>>> Ranked<T, V> {
         self.attach(Some(ticket), side.opposite(), Some(parent));
     }
 }
+
+#[cfg(all(test, feature = "alloc"))]
+impl<T: Item> Ranked<T, alloc::vec::Vec<Node<T>>> {
+    pub(super) fn room(&self) -> usize {
+        self.nodes.capacity()
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        let depth = |at| core::iter::successors(Some(at), |&at| self.node(at).parent).count();
+        self.walk(self.first, Side::After).map(depth).max().unwrap_or(0)
+    }
+}
