@@ -24,6 +24,8 @@ mod lock;
 mod park;
 mod port;
 mod role;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod thread_pool;
 mod threads;
 

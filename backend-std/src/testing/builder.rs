@@ -1,0 +1,149 @@
+//! Making a test pool.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use ebbpool_core::{
+    Config, ConfigError, Growing, Hooks, Name, Overflow, Storage, ThreadSpawner, WorkerId,
+};
+
+use super::{
+    baton::{Baton, Limits},
+    pool::TestPool,
+    port::{OnDemand, Simulated, Spawner, UserCode},
+};
+
+impl TestPool {
+    /// A pool with growing storage, as on a host. It has one worker if `config` names no size.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the settings cannot work together.
+    pub fn new(config: Config) -> Result<Self, ConfigError> {
+        Self::builder().build(config)
+    }
+}
+
+impl<S: Storage, K: Spawner> TestPool<S, K> {
+    /// A builder for this storage and spawner. With a firmware's capacities, the pool overflows
+    /// exactly where the chip's does.
+    ///
+    /// ```
+    /// use ebbpool::{Config, RejectReason};
+    /// use ebbpool::testing::{Resident, TestPool, capacities};
+    ///
+    /// type Chip = capacities!(workers: 2, queue: 4, closure_bytes: 16, stack_bytes: 512, results: 1);
+    ///
+    /// let pool = TestPool::<Chip, Resident>::builder().build(Config::new())?;
+    /// let _only = pool.submit(|| 1)?;
+    /// assert_eq!(pool.submit(|| 2).unwrap_err().reason(), RejectReason::NoResultSlot);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// A closure that the chip has no room for does not build:
+    ///
+    /// ```compile_fail,E0080
+    /// # use ebbpool::{Config, testing::{Resident, TestPool, capacities}};
+    /// # type Chip = capacities!(workers: 2, queue: 4, closure_bytes: 16, stack_bytes: 512);
+    /// # let pool = TestPool::<Chip, Resident>::builder().build(Config::new()).unwrap();
+    /// let packet = [0_u8; 17];
+    /// pool.execute(move || assert_eq!(packet.len(), 17)).unwrap();
+    /// ```
+    pub fn builder() -> TestBuilder<S, K> {
+        TestBuilder {
+            name: "test".into(),
+            tick: Duration::ZERO,
+            limits: Limits { patience: Duration::from_secs(10), turns: 1_000_000 },
+            user_code: UserCode::default(),
+        }
+    }
+}
+
+/// What a [`TestPool`] has besides its [`Config`].
+#[must_use]
+pub struct TestBuilder<S: Storage = Growing, K: Spawner = OnDemand> {
+    name: Name,
+    tick: Duration,
+    limits: Limits,
+    user_code: UserCode<S, K>,
+}
+
+impl<S: Storage, K: Spawner> TestBuilder<S, K> {
+    /// The pool's name, `test` by default.
+    pub fn name(mut self, name: impl Into<Name>) -> Self {
+        self.name = name.into();
+        self
+    }
+
+    /// Code to run round each task, each worker and the pool's end.
+    pub fn hooks(mut self, hooks: impl Hooks + Send + 'static) -> Self {
+        self.user_code.hooks = Arc::new(hooks);
+        self
+    }
+
+    /// The handler for a pool whose policy is [`Policy::Custom`](crate::Policy::Custom).
+    pub fn rejection_handler(
+        mut self,
+        handler: impl Fn(Overflow<'_, Simulated<S, K>>) + Send + Sync + 'static,
+    ) -> Self {
+        self.user_code.handler = Some(Arc::new(handler));
+        self
+    }
+
+    /// Makes the pool's clock count in whole ticks, as an RTOS's does. By default it is exact.
+    pub fn tick(mut self, tick: Duration) -> Self {
+        self.tick = tick;
+        self
+    }
+
+    /// How long, in real time, a task may run or block outside the pool before the test fails. The
+    /// default is 10 seconds.
+    pub fn patience(mut self, patience: Duration) -> Self {
+        self.limits.patience = patience;
+        self
+    }
+
+    /// How many turns the workers may take in one call or wait before the test fails. Starting a task
+    /// is a turn, and so is a sleep. The default is 1,000,000.
+    pub fn turn_limit(mut self, turns: u64) -> Self {
+        self.limits.turns = turns;
+        self
+    }
+
+    /// Makes the pool and [starts](TestPool::start) it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the settings cannot work together, or do not fit the storage.
+    pub fn build(self, config: Config) -> Result<TestPool<S, K>, ConfigError> {
+        let pool = self.unstarted();
+        pool.start(config).map(|()| pool)
+    }
+
+    /// Makes a pool that refuses every task until it is started, as a firmware's `static` does.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the threads of a [`Resident`](super::Resident) pool cannot be started.
+    pub fn unstarted(self) -> TestPool<S, K> {
+        const {
+            assert!(
+                !K::RESIDENT || S::LIMITS.workers < usize::MAX,
+                "resident workers need fixed storage: name it with `capacities!`, or use `OnDemand`"
+            );
+        }
+        let baton = Baton::new(self.limits);
+        let pool = TestPool::own(Simulated::pool(baton, self.name, self.tick, self.user_code));
+        for slot in 0..if K::RESIDENT { S::LIMITS.workers } else { 0 } {
+            let spawned = pool.port().spawn(WorkerId::new(slot));
+            spawned.expect("a resident thread could not start: check the limit on threads");
+        }
+        pool.settle();
+        pool
+    }
+}
+
+impl<S: Storage, K: Spawner> fmt::Debug for TestBuilder<S, K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TestBuilder").field("name", &self.name).finish_non_exhaustive()
+    }
+}

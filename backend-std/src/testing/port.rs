@@ -1,0 +1,243 @@
+//! Core's traits, on the baton.
+
+use std::{
+    fmt,
+    io::{self, Write},
+    marker::PhantomData,
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use ebbpool_core::{
+    Growing, Hooks, Instant, InterruptParker, Name, Outcome, Overflow, Parker, Pool, PoolHandle,
+    Port, SpawnError, Storage, ThreadSpawner, WorkerId,
+};
+use parking_lot::Mutex;
+
+use super::baton::{Baton, Failure, Seat};
+use crate::{lock::HostLock, port::OsThreads, role::Callback};
+
+/// How a test pool gets its threads: [`OnDemand`] or [`Resident`].
+pub trait Spawner: Send + Sync + 'static {
+    /// See [`ThreadSpawner::RESIDENT`].
+    const RESIDENT: bool;
+}
+
+/// A thread is started for each new worker, as on a host. That can fail, and an interrupt cannot do it.
+#[derive(Debug)]
+pub struct OnDemand;
+
+/// Every worker slot of fixed storage has its thread from the start, as in firmware. Starting a worker
+/// cannot fail, and an interrupt can do it.
+#[derive(Debug)]
+pub struct Resident;
+
+impl Spawner for OnDemand {
+    const RESIDENT: bool = false;
+}
+
+impl Spawner for Resident {
+    const RESIDENT: bool = true;
+}
+
+type Handler<S, K> = dyn Fn(Overflow<'_, Simulated<S, K>>) + Send + Sync;
+
+/// The user's code. It may hold handles to the pool, so the pool lets go of it as it terminates.
+pub(super) struct UserCode<S: Storage, K: Spawner> {
+    pub(super) hooks: Arc<dyn Hooks + Send>,
+    pub(super) handler: Option<Arc<Handler<S, K>>>,
+}
+
+impl<S: Storage, K: Spawner> Default for UserCode<S, K> {
+    fn default() -> Self {
+        struct NoHooks;
+        impl Hooks for NoHooks {}
+        Self { hooks: Arc::new(NoHooks), handler: None }
+    }
+}
+
+/// The [`Port`] of a [`TestPool`](super::TestPool).
+pub struct Simulated<S: Storage = Growing, K: Spawner = OnDemand> {
+    pub(super) baton: Arc<Baton>,
+    pub(super) spawns_to_fail: AtomicUsize,
+    /// Holds of the lock that were made as a thread makes them, and not as an interrupt does.
+    pub(super) thread_calls: AtomicUsize,
+    pool: Weak<Pool<Self>>,
+    name: Name,
+    tick: Duration,
+    has_handler: bool,
+    user_code: Mutex<UserCode<S, K>>,
+    spawner: PhantomData<K>,
+}
+
+impl<S: Storage, K: Spawner> Simulated<S, K> {
+    pub(super) fn pool(
+        baton: Arc<Baton>,
+        name: Name,
+        tick: Duration,
+        user_code: UserCode<S, K>,
+    ) -> Arc<Pool<Self>> {
+        Arc::new_cyclic(|pool| {
+            let port = Self {
+                baton,
+                spawns_to_fail: AtomicUsize::new(0),
+                thread_calls: AtomicUsize::new(0),
+                pool: Weak::clone(pool),
+                name,
+                tick,
+                has_handler: user_code.handler.is_some(),
+                user_code: Mutex::new(user_code),
+                spawner: PhantomData,
+            };
+            Pool::new(port, HostLock::default())
+        })
+    }
+
+    pub(super) fn describe(&self, failure: Failure) -> String {
+        let elapsed = Duration::from_nanos(self.baton.now().as_nanos());
+        let summary = format!("test pool {:?} at {elapsed:?}: {failure}", self.name);
+        // A thread that is out of control may have the pool's lock.
+        let is_safe_to_ask = !matches!(failure, Failure::Blocked { .. } | Failure::Crashed { .. });
+        match self.pool.upgrade().filter(|_| is_safe_to_ask) {
+            Some(pool) => format!("{summary}\n{}", PoolHandle::<Self>::new(pool).stats()),
+            None => summary,
+        }
+    }
+
+    fn tick_nanos(&self) -> u64 {
+        Instant::from_nanos(0).plus(self.tick).as_nanos().max(1)
+    }
+}
+
+impl<S: Storage, K: Spawner> Parker for Simulated<S, K> {
+    type Thread = Seat;
+    type Wakeups = ();
+
+    const DOZE: Duration = if K::RESIDENT { Duration::ZERO } else { OsThreads::DOZE };
+
+    fn current(&self) -> Seat {
+        self.baton.begin_wait()
+    }
+
+    fn park(&self, me: &Seat, deadline: Option<Instant>) {
+        let on_a_tick = |at: Instant| at.as_nanos().checked_next_multiple_of(self.tick_nanos());
+        let deadline = deadline.and_then(on_a_tick).map(Instant::from_nanos);
+        if let Err(failure) = self.baton.park(*me, deadline) {
+            let description = self.describe(failure);
+            // A wait that may not unwind aborts, and then a test harness loses what it has captured.
+            drop(writeln!(io::stderr(), "{description}"));
+            panic!("{description}");
+        }
+    }
+
+    fn unpark(&self, seat: &Seat, (): &mut ()) {
+        self.baton.unpark(*seat);
+    }
+
+    fn flush(&self, (): ()) {
+        self.thread_calls.fetch_add(1, Relaxed);
+    }
+
+    fn now(&self) -> Instant {
+        let nanos = self.baton.now().as_nanos();
+        Instant::from_nanos(nanos - nanos % self.tick_nanos())
+    }
+
+    fn resolution(&self) -> Duration {
+        self.tick
+    }
+}
+
+impl<S: Storage, K: Spawner> InterruptParker for Simulated<S, K> {
+    fn flush_from_interrupt(&self, (): ()) {}
+}
+
+impl<S: Storage, K: Spawner> ThreadSpawner for Simulated<S, K> {
+    const RESIDENT: bool = K::RESIDENT;
+
+    fn spawn(&self, worker: WorkerId) -> Result<(), SpawnError> {
+        if self.spawns_to_fail.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
+            return Err(SpawnError);
+        }
+        let (pool, id) = (self.pool.upgrade().ok_or(SpawnError)?, self.baton.id);
+        self.baton.spawn(&self.name, move || id.work_as(worker, || pool.run_worker(worker)))
+    }
+
+    fn current_worker(&self) -> Option<WorkerId> {
+        self.baton.id.current_worker()
+    }
+}
+
+impl<S: Storage, K: Spawner> Port for Simulated<S, K> {
+    type Lock = HostLock;
+    type Storage = S;
+    type Shared = Arc<Pool<Self>>;
+    type Hooks = Box<dyn Hooks>;
+
+    fn name(&self) -> Name {
+        self.name.clone()
+    }
+
+    fn hooks(&self) -> Option<Box<dyn Hooks>> {
+        let user = Arc::clone(&self.user_code.lock().hooks);
+        Some(Box::new(TakingTurns { baton: Arc::clone(&self.baton), user }))
+    }
+
+    fn terminate(&self) {
+        let user_code = std::mem::take(&mut *self.user_code.lock());
+        user_code.hooks.on_terminated();
+    }
+
+    fn hold_up_termination(&self, user_code: impl FnOnce()) {
+        self.baton.id.call(Callback::Ending, user_code);
+    }
+
+    fn is_holding_up_termination(&self) -> bool {
+        self.baton.id.is_inside(Callback::Ending)
+    }
+
+    fn has_handler(&self) -> bool {
+        self.has_handler
+    }
+
+    fn call_handler(&self, overflow: Overflow<'_, Self>) {
+        let handler = self.user_code.lock().handler.clone();
+        if let Some(handler) = handler {
+            handler(overflow);
+        }
+    }
+}
+
+impl<S: Storage, K: Spawner> fmt::Debug for Simulated<S, K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Simulated").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// A worker's hooks: the user's, and a turn for the other threads before each task.
+struct TakingTurns {
+    baton: Arc<Baton>,
+    user: Arc<dyn Hooks + Send>,
+}
+
+impl Hooks for TakingTurns {
+    fn before_task(&self) {
+        self.baton.before_task();
+        self.user.before_task();
+    }
+
+    fn after_task(&self, outcome: Outcome<'_>) {
+        self.user.after_task(outcome);
+    }
+
+    fn on_worker_start(&self) {
+        self.user.on_worker_start();
+    }
+
+    fn on_worker_stop(&self) {
+        self.user.on_worker_stop();
+    }
+}
