@@ -36,7 +36,7 @@ pub(crate) struct Request {
     pub(crate) route: Route,
     pub(crate) priority: i32,
     pub(crate) when_full: WhenFull,
-    /// False once a spawn has failed, and where none may be tried.
+    /// False from a failed spawn until a wait for room, and where none may be tried.
     pub(crate) may_spawn: bool,
     pub(crate) may_await_start: bool,
     /// The submitter, if it is a worker and so must not wait for room.
@@ -292,9 +292,6 @@ impl<S: Storage, K: Platform> Machine<S, K> {
             }
             self.crew[id].nesting += 1;
             return Verdict::RunOnCaller(Some(id));
-        }
-        if limit == Duration::MAX {
-            return Verdict::Wait(None);
         }
         let now = hold.now();
         let deadline = hold.after(*request.blocked_since.get_or_insert(now), limit);

@@ -1,5 +1,9 @@
 //! What the tests on OS threads share: gates to order events, and counters of each task's fate.
 
+pub mod careless;
+
+pub mod shared;
+
 use std::{
     sync::{
         Arc, Condvar, Mutex,

@@ -1,0 +1,21 @@
+//! Everything that needs time to pass, an interrupt or fixed storage, on the testing backend.
+
+mod support;
+
+mod backend;
+mod blocking;
+mod extremes;
+mod fixed_storage;
+mod interrupts;
+mod invoke;
+mod keep_alive;
+mod messages;
+mod periodic;
+mod repeatable;
+mod shared;
+mod sleep;
+mod ticks;
+mod timer_workers;
+mod timers;
+mod timing;
+mod waits;

@@ -1,0 +1,111 @@
+//! Waits with a time limit, and the moment at which each wait ends.
+
+use ebbpool::State;
+
+use crate::support::*;
+
+#[test]
+fn a_timed_join_ends_at_its_limit_and_the_task_goes_on() {
+    let pool = pool(ONE);
+    let task = pool.submit_with(|context| context.sleep(secs(10)).map(|()| 7)).unwrap();
+    for (limit, elapsed) in [(ZERO, ZERO), (secs(4), secs(4)), (secs(6) - NANO, secs(10) - NANO)] {
+        assert!(!task.wait_timeout(limit));
+        assert_eq!(pool.elapsed(), elapsed);
+    }
+    assert!(task.wait_timeout(HOUR));
+    assert!(task.wait_timeout(ZERO));
+    assert_eq!((task.join().unwrap(), pool.elapsed()), (Ok(7), secs(10)));
+}
+
+#[test]
+fn a_task_that_ends_at_the_limit_counts_as_finished() {
+    let pool = pool(ONE);
+    assert!(pool.submit_with(nap(secs(3))).unwrap().wait_timeout(secs(3)));
+}
+
+#[test]
+fn a_worker_s_timed_join_of_a_queued_task_keeps_its_limit() {
+    let pool = pool(ONE);
+    let handle = pool.handle();
+    let outer = pool.submit(move || {
+        let inner = handle.submit_with(nap(HOUR)).unwrap();
+        (inner.wait_timeout(secs(2)), now(&handle))
+    });
+    assert_eq!(outer.unwrap().join().unwrap(), (false, secs(2)));
+}
+
+#[test]
+fn a_termination_wait_gives_false_at_its_limit_and_starts_no_shutdown() {
+    let pool = pool(ONE);
+    assert!(!pool.await_termination(ZERO));
+    assert!(!pool.await_termination(secs(5)));
+    assert_eq!((pool.elapsed(), pool.state()), (secs(5), State::Running));
+}
+
+#[test]
+fn a_termination_wait_ends_with_the_last_queued_task() {
+    let pool = pool(ONE);
+    load(&pool, 2, secs(4));
+    pool.shutdown();
+    assert!(!pool.await_termination(secs(8) - NANO));
+    assert!(pool.await_termination(HOUR));
+    assert!(pool.await_termination(ZERO));
+    assert_eq!(pool.elapsed(), secs(8));
+}
+
+#[test]
+fn a_worker_does_not_wait_for_its_own_pool_s_termination() {
+    let pool = pool(ONE);
+    let handle = pool.handle();
+    assert!(!pool.submit(move || handle.await_termination(HOUR)).unwrap().join().unwrap());
+    assert_eq!(pool.elapsed(), ZERO);
+}
+
+#[test]
+fn wait_idle_ends_with_the_last_task_and_not_the_first() {
+    let pool = pool(workers(2));
+    pool.execute_with(nap(secs(9))).unwrap();
+    load(&pool, 2, secs(2));
+    pool.wait_idle();
+    assert_eq!((pool.elapsed(), pool.stats().completed), (secs(9), 3));
+}
+
+#[test]
+fn a_timed_poll_of_completions_waits_for_the_next_or_its_limit() {
+    let pool = pool(workers(2));
+    let mut completions = pool.completions();
+    for length in [9, 4] {
+        completions.push(pool.submit_with(nap(secs(length))).unwrap());
+    }
+    let mut poll = |limit| (completions.next_timeout(limit).map(|(n, _)| n), pool.elapsed());
+    assert_eq!(poll(ZERO), (None, ZERO));
+    assert_eq!(poll(secs(3)), (None, secs(3)));
+    assert_eq!(poll(HOUR), (Some(1), secs(4)));
+    assert_eq!(poll(HOUR), (Some(0), secs(9)));
+    assert_eq!(poll(HOUR), (None, secs(9)));
+}
+
+#[test]
+fn a_scope_ends_with_its_slowest_task() {
+    let pool = pool(workers(3));
+    pool.scope(|scope| {
+        for length in [2, 7, 3] {
+            scope.spawn_with(nap(secs(length)));
+        }
+    });
+    assert_eq!(pool.elapsed(), secs(7));
+}
+
+#[test]
+fn map_keeps_the_order_given_and_map_unordered_the_order_of_finishing() {
+    let pool = pool(workers(3));
+    let handle = pool.handle();
+    let wait = move |length| {
+        spend(&handle, secs(length));
+        length
+    };
+    let ordered: Vec<_> = pool.map([3, 1, 2], wait.clone()).map(Result::unwrap).collect();
+    assert_eq!((ordered, pool.elapsed()), (vec![3, 1, 2], secs(3)));
+    let unordered: Vec<_> = pool.map_unordered([3, 1, 2], wait).map(Result::unwrap).collect();
+    assert_eq!((unordered, pool.elapsed()), (vec![1, 2, 3], secs(6)));
+}
