@@ -191,6 +191,7 @@ impl<C: FixedCapacities, S: Spawner> InterruptParker for FreeRtos<C, S> {
 }
 
 /// The firmware's `critical-section` implementation, as a pool's lock.
+#[derive(Default)]
 pub struct CriticalSection;
 
 // SAFETY: `critical-section` promises the same exclusion and ordering.

@@ -1,4 +1,4 @@
-//! Links newlib, so that the kernel's queue copies with the `memcpy` that a C project would have.
+//! Finds newlib, for the plain queue.
 
 use std::path::Path;
 use std::process::Command;
@@ -9,7 +9,6 @@ fn main() {
         .output()
         .expect("install gcc-arm-none-eabi and libnewlib-arm-none-eabi");
     let libc = String::from_utf8(output.stdout).unwrap();
-    println!("cargo::rustc-link-arg-bin=speed=--undefined=memcpy");
-    println!("cargo::rustc-link-arg-bin=speed={}", Path::new(libc.trim()).display());
+    println!("cargo::rustc-link-search={}", Path::new(libc.trim()).parent().unwrap().display());
     println!("cargo::rerun-if-changed=build.rs");
 }

@@ -12,7 +12,7 @@
 
 /* Workers on the kernel's heap. */
 #define configSUPPORT_DYNAMIC_ALLOCATION BOARD_HEAP
-#define configTOTAL_HEAP_SIZE 6144
+#define configTOTAL_HEAP_SIZE 6656
 #define INCLUDE_vTaskDelete (BOARD_HEAP || BOARD_CHECKS)
 #define INCLUDE_vTaskPrioritySet 1
 
@@ -35,6 +35,8 @@
 #define INCLUDE_xTaskGetHandle 1
 #define configUSE_TICKLESS_IDLE 2
 void board_on_idle(unsigned long ticks);
+extern volatile int board_has_switched;
+#define traceTASK_SWITCHED_IN() (board_has_switched = 1)
 #define portSUPPRESS_TICKS_AND_SLEEP board_on_idle
 #else
 #define configTICK_RATE_HZ 1000

@@ -33,8 +33,11 @@ pub fn sleep_ticks(ticks: u32) {
 }
 
 /// While `skip` is set, the tick count jumps to the next deadline whenever every task sleeps.
-pub fn skip_idle_time(skip: bool) {
+/// Returns what was set before.
+pub fn skip_idle_time(skip: bool) -> bool {
+    let before = board_skips_idle_time.load(Ordering::Relaxed);
     board_skips_idle_time.store(skip, Ordering::Relaxed);
+    before
 }
 
 /// The bytes left on the kernel's heap.

@@ -13,6 +13,8 @@ use crate::{BURST, Payload};
 
 struct Call(fn(Payload), Payload);
 
+// The queue copies with the `memcpy` that a C project would have, which is faster than Rust's.
+#[link(name = "c", kind = "static")]
 unsafe extern "C" {
     fn xQueueGenericCreateStatic(
         length: usize,

@@ -1,0 +1,75 @@
+//! Gives each check a new pool. The micro:bit has room for only one, so they share their memory.
+//!
+//! 1. Only the checking task calls [`with_unstarted`], and never from inside it.
+//! 2. A check keeps no reference to its pool, and leaves no interrupt or task that will use it.
+#![allow(unsafe_code, reason = "uses a pool's memory again")]
+
+use core::{mem::MaybeUninit, time::Duration};
+
+use board::checks::{delete_task, sleep_ticks};
+use ebbpool_rtos::{Config, FixedCapacities, FreeRtos, PoolHandle, State, ThreadPool};
+
+#[cfg(feature = "heap")]
+pub type Stacks = ebbpool_rtos::HeapStacks;
+#[cfg(not(feature = "heap"))]
+pub type Stacks = ebbpool_rtos::StaticStacks;
+
+pub type Roomy = ebbpool_scenarios::Capacities<1536>;
+pub type Pool<C = Roomy> = &'static ThreadPool<C, Stacks>;
+pub type Handle<C = Roomy> = PoolHandle<FreeRtos<C, Stacks>>;
+
+pub const BELOW_WORKERS: u32 = 1;
+pub const WORKERS: u32 = 2;
+pub const ABOVE_WORKERS: u32 = 3;
+
+static mut MEMORY: MaybeUninit<ThreadPool<Roomy, Stacks>> = MaybeUninit::uninit();
+
+/// Runs `check` on a pool that was started with `config`.
+pub fn with_pool(config: Config, check: impl FnOnce(Handle)) {
+    with_unstarted(|pool| check(start(pool, config)));
+}
+
+pub fn start<C: FixedCapacities>(pool: Pool<C>, config: Config) -> Handle<C> {
+    pool.start("pool", WORKERS, config).unwrap()
+}
+
+/// Runs `check` on a new pool, then shuts that down and sees that it leaves nothing behind.
+pub fn with_unstarted<C: FixedCapacities>(check: impl FnOnce(Pool<C>)) {
+    const {
+        assert!(size_of::<ThreadPool<C, Stacks>>() <= size_of::<ThreadPool<Roomy, Stacks>>());
+        assert!(align_of::<ThreadPool<C, Stacks>>() <= align_of::<ThreadPool<Roomy, Stacks>>());
+    }
+    let memory = (&raw mut MEMORY).cast::<ThreadPool<C, Stacks>>();
+    // SAFETY: it fits, and the last pool there has no users left (rules 1 and 2).
+    let pool = unsafe {
+        memory.write(const { ThreadPool::new() });
+        &*memory
+    };
+    check(pool);
+
+    let was_started = pool.handle().settings().max_size > 0;
+    board::set_priority(BELOW_WORKERS);
+    pool.handle().shutdown();
+    assert!(pool.handle().await_termination(Duration::from_secs(1)));
+    assert_eq!(pool.handle().state(), State::Terminated);
+    let_idle_task_run();
+
+    let residents = if was_started && !cfg!(feature = "heap") { C::LIMITS.workers } else { 0 };
+    for (index, name) in [c"pool-1", c"pool-2", c"pool-3", c"pool-4"].into_iter().enumerate() {
+        // SAFETY: the pool has terminated, so the task is dormant and nothing will wake it.
+        assert_eq!(unsafe { delete_task(name) }, index < residents, "task {name:?}");
+    }
+}
+
+/// Long enough for a retired worker to delete itself, and for the idle task to free it.
+pub fn let_idle_task_run() {
+    skipping_idle_time(|| sleep_ticks(4));
+}
+
+/// Runs `waits` on a clock that jumps ahead whenever every task sleeps.
+pub fn skipping_idle_time<R>(waits: impl FnOnce() -> R) -> R {
+    let before = board::checks::skip_idle_time(true);
+    let result = waits();
+    board::checks::skip_idle_time(before);
+    result
+}

@@ -1,0 +1,69 @@
+//! Checks ebbpool-rtos on the real kernel. The first failure panics, which ends the run.
+//!
+//! Its one argument is the file of JDK traces to replay.
+#![no_std]
+#![no_main]
+
+mod clock;
+mod counter;
+mod fixture;
+#[cfg(feature = "heap")]
+mod heap;
+mod interrupts;
+mod shared;
+mod starting;
+mod storm;
+mod trace_file;
+mod workers;
+
+use board::{Task, println};
+
+macro_rules! run {
+    ($($(#[$condition:meta])* $check:path,)*) => {$(
+        $(#[$condition])*
+        {
+            println!("{}", stringify!($check));
+            // Inlined, the checks' frames would add up.
+            core::hint::black_box($check as fn())();
+        }
+    )*};
+}
+
+/// Starts the task that runs the checks.
+#[board::entry]
+fn main() -> ! {
+    static CHECKS: Task<3072> = Task::new();
+    CHECKS.spawn(c"checks", fixture::BELOW_WORKERS, run_all);
+    starting::submit_before_the_scheduler_starts();
+    board::start_scheduler()
+}
+
+fn run_all() {
+    run! {
+        clock::a_sleep_can_end_on_tick_zero,
+        clock::a_timer_can_be_due_on_tick_zero,
+        clock::three_hours_take_three_hours,
+        clock::a_wait_beyond_the_tick_range_ends_on_time,
+        clock::a_delay_is_never_early_and_lets_others_run,
+        starting::a_task_submitted_before_the_scheduler_started_has_run,
+        starting::a_stack_below_the_minimum_is_refused,
+        starting::a_failed_start_leaves_the_pool_to_start_once,
+        starting::the_minimum_stack_carries_a_worker_through_its_life,
+        interrupts::an_idle_worker_runs_as_the_interrupt_ends,
+        interrupts::an_empty_pool_grows_only_if_its_stacks_are_static,
+        interrupts::a_full_pool_gives_the_buffer_back_whatever_its_policy,
+        interrupts::the_interrupt_handle_also_works_in_a_task,
+        workers::workers_retire_and_regrow_while_the_idle_task_starves,
+        workers::headroom_shrinks_by_what_a_task_uses,
+        workers::the_handler_is_offered_what_does_not_fit,
+        workers::a_priority_queue_runs_the_urgent_first,
+        #[cfg(feature = "heap")]
+        heap::retiring_gives_the_stack_back,
+        #[cfg(feature = "heap")]
+        heap::running_out_gives_the_closure_back,
+        shared::the_scenarios_pass,
+        shared::the_jdk_s_traces_replay,
+        storm::every_task_has_exactly_one_fate,
+    }
+    board::exit(0);
+}

@@ -1,0 +1,165 @@
+//! An interrupt and two tasks submit at once, while the pool grows, ebbs, changes policy and stops.
+//!
+//! The interrupt's period drifts, so over the run it lands on every instruction of the pool.
+
+use core::{
+    cell::{Cell, RefCell},
+    mem::ManuallyDrop,
+    time::Duration,
+};
+
+use board::{Task, checks::sleep_ticks, println, timer};
+use critical_section::Mutex;
+use ebbpool_core::ThreadSpawner;
+use ebbpool_rtos::{Admission, Config, Policy, Queue, State};
+
+use crate::{
+    counter::Counter,
+    fixture::{ABOVE_WORKERS, Handle, with_pool},
+};
+
+const TASKS: u32 = 100_000;
+const AFTER_SHUTDOWN: u32 = 1000;
+const POLICIES: [Policy; 5] =
+    [Policy::Block, Policy::DiscardOldest, Policy::CallerRuns, Policy::Abort, Policy::Discard];
+
+static POOL: Mutex<Cell<Option<Handle>>> = Mutex::new(Cell::new(None));
+
+/// The numbers of the tasks that have no fate yet.
+static OPEN: Mutex<RefCell<heapless::Vec<u32, 16>>> =
+    Mutex::new(RefCell::new(heapless::Vec::new()));
+static ISSUED: Counter = Counter::new();
+
+/// What became of a task.
+#[derive(Clone, Copy)]
+enum Fate {
+    RanOnWorker,
+    RanOnCaller,
+    Dropped,
+    Returned,
+}
+
+/// Each fate, as the tasks met it and as the pool's answers told it.
+static MET: [Counter; 4] = [const { Counter::new() }; 4];
+static TOLD: [Counter; 4] = [const { Counter::new() }; 4];
+
+/// Accepted tasks, from the interrupt and from each of the two tasks.
+static ACCEPTED: [Counter; 3] = [const { Counter::new() }; 3];
+
+/// A task's number. Meeting a second fate panics.
+struct Ticket(u32);
+
+impl Ticket {
+    fn issue() -> Self {
+        let number = ISSUED.bump();
+        let listed = critical_section::with(|cs| OPEN.borrow_ref_mut(cs).push(number));
+        assert!(listed.is_ok(), "more tasks have no fate than the pool can hold");
+        Self(number)
+    }
+
+    fn meet(self, fate: Fate) {
+        ManuallyDrop::new(self).record(fate);
+    }
+
+    fn record(&self, fate: Fate) {
+        critical_section::with(|cs| {
+            let mut open = OPEN.borrow_ref_mut(cs);
+            let place = open.iter().position(|&number| number == self.0);
+            open.swap_remove(place.expect("a task met a second fate"));
+        });
+        MET[fate as usize].bump();
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.record(Fate::Dropped);
+    }
+}
+
+fn pool() -> Option<Handle> {
+    critical_section::with(|cs| POOL.borrow(cs).get())
+}
+
+fn task(pool: Handle, ticket: Ticket) -> impl FnOnce() {
+    move || {
+        let is_worker = pool.port().current_worker().is_some();
+        ticket.meet(if is_worker { Fate::RanOnWorker } else { Fate::RanOnCaller });
+    }
+}
+
+fn tell(fate: Fate) {
+    TOLD[fate as usize].bump();
+}
+
+fn submit_from_task(pool: Handle, source: usize) {
+    match pool.execute(task(pool, Ticket::issue())) {
+        Ok(Admission::Accepted) => {
+            ACCEPTED[source].bump();
+            tell(Fate::RanOnWorker);
+        }
+        Ok(Admission::RanOnCaller) => tell(Fate::RanOnCaller),
+        // A displacing task runs in the place of the one that is dropped.
+        Ok(_) => tell(Fate::Dropped),
+        Err(refused) => {
+            drop(refused.into_task());
+            tell(Fate::Dropped);
+        }
+    }
+}
+
+fn on_interrupt() -> Option<u32> {
+    let pool = pool()?;
+    let run = |ticket: Ticket| ticket.meet(Fate::RanOnWorker);
+    match pool.isr().try_execute_on(Ticket::issue(), run) {
+        Ok(_) => {
+            ACCEPTED[0].bump();
+            tell(Fate::RanOnWorker);
+        }
+        Err(refused) => {
+            refused.into_value().meet(Fate::Returned);
+            tell(Fate::Returned);
+        }
+    }
+    Some(5_000 + ISSUED.get().wrapping_mul(37) % 200_003)
+}
+
+fn submit_bursts() {
+    for policy in POLICIES.into_iter().cycle() {
+        let Some(pool) = pool() else { return };
+        pool.set_policy(policy).unwrap();
+        (0..12).for_each(|_| submit_from_task(pool, 1));
+        if ISSUED.get() >= TASKS {
+            // Now, while the queue is full.
+            pool.shutdown();
+        }
+        sleep_ticks(1);
+    }
+}
+
+pub fn every_task_has_exactly_one_fate() {
+    static URGENT: Task<1280> = Task::new();
+    let sizes = Config::new().core_size(0).max_size(3).queue(Queue::Bounded(4));
+    with_pool(sizes.keep_alive(Duration::from_micros(1)), |pool| {
+        critical_section::with(|cs| POOL.borrow(cs).set(Some(pool)));
+        timer::start(1000, on_interrupt);
+        URGENT.spawn(c"urgent", ABOVE_WORKERS, submit_bursts);
+        while ISSUED.get() < TASKS + AFTER_SHUTDOWN || pool.state() != State::Terminated {
+            submit_from_task(pool, 2);
+            // Now and then workers retire at once, and have to be started again.
+            let keep_alive = Duration::from_micros((ISSUED.get() / 1000 % 2).into());
+            pool.set_keep_alive(keep_alive).unwrap();
+        }
+        critical_section::with(|cs| POOL.borrow(cs).set(None));
+
+        let counts = |counters: &[Counter; 4]| counters.each_ref().map(Counter::get);
+        let (met, accepted) = (counts(&MET), ACCEPTED.each_ref().map(Counter::get));
+        println!("  fates {met:?}, accepted from each source {accepted:?}");
+        assert_eq!(met, counts(&TOLD));
+        assert_eq!(met.iter().sum::<u32>(), ISSUED.get());
+        let [on_workers, _, dropped, returned] = met.map(u64::from);
+        let stats = pool.stats();
+        assert_eq!((stats.completed, stats.rejected), (on_workers, dropped + returned));
+        assert!(met.iter().chain(&accepted).all(|&count| count >= 100), "the storm missed a case");
+    });
+}

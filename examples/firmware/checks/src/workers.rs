@@ -1,0 +1,80 @@
+//! Workers' lives, stacks and hooks, and the order in which they take tasks.
+
+use core::{hint::black_box, time::Duration};
+
+use ebbpool_rtos::{Admission, Config, Hooks, Policy, Queue, capacities};
+
+use crate::{
+    counter::Counter,
+    fixture::{ABOVE_WORKERS, BELOW_WORKERS, Pool, start, with_unstarted},
+};
+
+pub fn workers_retire_and_regrow_while_the_idle_task_starves() {
+    struct Lives;
+    impl Hooks for Lives {
+        fn on_worker_start(&self) {
+            STARTS.bump();
+        }
+
+        fn on_worker_stop(&self) {
+            STOPS.bump();
+        }
+    }
+    static STARTS: Counter = Counter::new();
+    static STOPS: Counter = Counter::new();
+
+    with_unstarted(|pool: Pool| {
+        let ebbing = Config::new().core_size(0).max_size(4).keep_alive(Duration::ZERO);
+        let pool = start(pool.hooks(&Lives), ebbing.queue(Queue::HandOff));
+        // This task never sleeps, so nothing below it runs.
+        for round in 1..=1000 {
+            board::set_priority(ABOVE_WORKERS);
+            for _ in 0..4 {
+                pool.execute(|| ()).unwrap();
+            }
+            board::set_priority(BELOW_WORKERS);
+            assert_eq!((STARTS.get(), STOPS.get()), (4 * round, 4 * round));
+        }
+        assert_eq!(pool.stats().completed, 4000);
+    });
+}
+
+pub fn headroom_shrinks_by_what_a_task_uses() {
+    with_unstarted(|pool: Pool| {
+        let handle = start(pool, Config::new().max_size(1));
+        let least_headroom = || pool.stats().stack_headroom.into_iter().flatten().min().unwrap();
+        handle.execute(|| ()).unwrap();
+        assert!(least_headroom() > 900);
+        handle.execute(|| _ = black_box(&[black_box(1_u8); 900])).unwrap();
+        assert!(least_headroom() < 1536 - 900);
+    });
+}
+
+pub fn the_handler_is_offered_what_does_not_fit() {
+    static RUNS: Counter = Counter::new();
+    with_unstarted(|pool: Pool| {
+        let config = Config::new().max_size(1).queue(Queue::HandOff).policy(Policy::Custom);
+        let pool = start(pool.rejection_handler(|overflow| overflow.take().run()), config);
+        let _sleeper =
+            pool.submit_with(|context| context.sleep(Duration::MAX)).unwrap().cancel_on_drop();
+        assert_eq!(pool.execute(|| _ = RUNS.bump()).unwrap(), Admission::TakenByHandler);
+        assert_eq!(RUNS.get(), 1);
+    });
+}
+
+pub fn a_priority_queue_runs_the_urgent_first() {
+    type Ranked =
+        capacities!(workers: 1, queue: 4, closure_bytes: 4, stack_bytes: 1024, priorities: true);
+    static TURN: Counter = Counter::new();
+
+    with_unstarted(|pool: Pool<Ranked>| {
+        let pool = start(pool, Config::new());
+        board::set_priority(ABOVE_WORKERS);
+        // The first goes straight to the worker, and the rest queue.
+        for (priority, turn) in [(0, 0), (-1, 4), (5, 2), (9, 1), (5, 3)] {
+            pool.with_priority(priority).execute(move || assert_eq!(TURN.bump(), turn)).unwrap();
+        }
+        pool.wait_idle();
+        assert_eq!(TURN.get(), 5);
+    });
+}
