@@ -1,0 +1,154 @@
+//! What a pool costs: allocations a task, memory after a burst, and processor time when idle.
+//!
+//! The counters cover the whole process, so the checks run in turn, with no test harness beside them.
+
+use std::{alloc::System, hint::black_box, thread, time::Duration};
+
+use cpu_time::ProcessTime;
+use ebbpool::{Builder, Policy, Queue, ThreadPool};
+use ebbpool_host_tests::occupy;
+use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
+
+#[global_allocator]
+static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+
+const HOUR: Duration = Duration::from_secs(3600);
+const TASKS: usize = 500;
+const BURST: usize = 50_000;
+
+/// What a thread may set up once, at a moment that no test controls: when it first has to wait.
+const ONE_OFF_ALLOCATIONS: usize = 6;
+const ONE_OFF_BYTES: usize = 4096;
+
+fn main() {
+    in_steady_state_execute_allocates_only_for_a_large_closure_and_submit_once();
+    waiting_for_room_or_being_refused_allocates_nothing();
+    a_burst_s_memory_comes_back_however_the_queue_empties();
+    cancelled_tasks_do_not_pile_up_behind_one_that_stays();
+    a_dropped_pool_leaves_nothing_on_the_heap();
+    an_idle_pool_uses_no_processor_time();
+}
+
+fn single(queue: Queue) -> ThreadPool {
+    Builder::single().queue(queue).policy(Policy::Block).build().unwrap()
+}
+
+fn bytes_held() -> usize {
+    let heap = HEAP.stats();
+    heap.bytes_allocated - heap.bytes_deallocated
+}
+
+/// Allocations for each call of `give`, once the queue has grown.
+fn allocations(pool: &ThreadPool, give: impl Fn()) -> usize {
+    let busy = occupy(pool, 1);
+    (0..TASKS).for_each(|_| drop(pool.try_execute(|| ())));
+    drop(busy);
+    pool.wait_idle();
+    let before = HEAP.stats();
+    (0..TASKS).for_each(|_| give());
+    pool.wait_idle();
+    let during = HEAP.stats() - before;
+    let total = during.allocations + during.reallocations;
+    assert!(total % TASKS <= ONE_OFF_ALLOCATIONS, "{total} allocations for {TASKS} tasks");
+    total / TASKS
+}
+
+fn closure_of<const WORDS: usize>() -> impl FnOnce() + Send {
+    let words = [1_usize; WORDS];
+    move || _ = black_box(words)
+}
+
+fn in_steady_state_execute_allocates_only_for_a_large_closure_and_submit_once() {
+    for queue in [Queue::Unbounded, Queue::Bounded(TASKS), Queue::Priority(TASKS)] {
+        let pool = single(queue);
+        let counts = [
+            allocations(&pool, || drop(pool.execute(closure_of::<5>()))),
+            allocations(&pool, || drop(pool.execute(closure_of::<6>()))),
+            allocations(&pool, || drop(pool.submit(closure_of::<5>()))),
+            allocations(&pool, || drop(pool.submit(closure_of::<50>()).unwrap().join())),
+        ];
+        assert_eq!(counts, [0, 1, 1, 1], "{queue:?}");
+    }
+}
+
+fn waiting_for_room_or_being_refused_allocates_nothing() {
+    for queue in [Queue::Bounded(1), Queue::HandOff] {
+        let pool = single(queue);
+        assert_eq!(allocations(&pool, || drop(pool.execute(closure_of::<5>()))), 0);
+        assert_eq!(allocations(&pool, || drop(pool.try_execute(closure_of::<5>()))), 0);
+    }
+}
+
+fn a_burst_s_memory_comes_back_however_the_queue_empties() {
+    type Ending = fn(&ThreadPool, Vec<ebbpool::TaskHandle<()>>);
+    let endings: [Ending; 3] = [
+        |_, tasks| drop(tasks),
+        |_, tasks| tasks.iter().rev().for_each(|task| _ = task.cancel()),
+        |pool, _| drop(pool.shutdown_now()),
+    ];
+    for queue in [Queue::Unbounded, Queue::Priority(BURST)] {
+        for end in endings {
+            let pool = single(queue);
+            let (busy, before) = (occupy(&pool, 1), bytes_held());
+            let tasks = Vec::from_iter((0..BURST).map(|_| pool.submit(|| ()).unwrap()));
+            assert!(bytes_held() > before + (4 << 20));
+            end(&pool, tasks);
+            drop(busy);
+            pool.wait_idle();
+            assert!(bytes_held() < before + (1 << 20), "{queue:?}");
+        }
+    }
+}
+
+fn cancelled_tasks_do_not_pile_up_behind_one_that_stays() {
+    for queue in [Queue::Bounded(2), Queue::Priority(2)] {
+        let pool = single(queue);
+        let _busy = occupy(&pool, 1);
+        let _stay = (pool.submit(|| ()).unwrap(), pool.schedule(HOUR, || ()).unwrap());
+        let churn = |rounds| {
+            for _ in 0..rounds {
+                pool.submit(|| ()).unwrap().cancel();
+                pool.schedule(HOUR, || ()).unwrap().cancel();
+            }
+            bytes_held()
+        };
+        assert!(churn(10) + ONE_OFF_BYTES > churn(5000), "{queue:?}");
+    }
+}
+
+fn a_dropped_pool_leaves_nothing_on_the_heap() {
+    let live = || {
+        let pool = Builder::single().after_task(|_| ()).build().unwrap();
+        let busy = occupy(&pool, 1);
+        pool.execute(closure_of::<50>()).unwrap();
+        let kept = pool.submit(|| vec![1; 100]).unwrap();
+        pool.submit(|| vec![1; 100]).unwrap();
+        pool.schedule(HOUR, closure_of::<50>()).unwrap();
+        drop(busy);
+        pool.scope(|scope| scope.map_unordered(0..9, |n| vec![n]).count());
+        drop((pool, kept));
+    };
+    live();
+    let before = bytes_held();
+    (0..200).for_each(|_| live());
+    assert!(bytes_held() < before + ONE_OFF_BYTES);
+}
+
+fn an_idle_pool_uses_no_processor_time() {
+    let pools = [
+        ThreadPool::fixed(4),
+        ThreadPool::cached(),
+        Builder::cached().keep_alive(Duration::MAX).build().unwrap(),
+        Builder::cached().keep_alive(Duration::ZERO).build().unwrap(),
+    ];
+    for pool in &pools {
+        drop(occupy(pool, 4));
+        pool.wait_idle();
+    }
+    pools[2].schedule(Duration::MAX, || ()).unwrap();
+    pools[3].schedule(HOUR, || ()).unwrap();
+    let start = ProcessTime::now();
+    thread::sleep(Duration::from_millis(400));
+    let used = start.elapsed();
+    assert!(used < Duration::from_millis(40), "idle pools used {used:?}");
+}
