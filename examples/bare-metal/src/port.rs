@@ -1,0 +1,107 @@
+//! Core's traits, on harts.
+#![allow(unsafe_code, reason = "vouches that a spin lock excludes")]
+
+use core::{marker::PhantomData, time::Duration};
+
+use ebbpool_core::{
+    Hooks, Instant, Lock, Name, Parker, Pool, Port, SpawnError, Storage, ThreadSpawner, WorkerId,
+};
+
+use crate::board::{self, HARTS, TICK_NANOS};
+
+/// No hart is ever preempted, so whoever holds this lock is running and soon lets go.
+#[derive(Default)]
+pub struct SpinLock(spin::mutex::SpinMutex<()>);
+
+impl SpinLock {
+    /// A lock that nobody holds.
+    pub const fn new() -> Self {
+        Self(spin::mutex::SpinMutex::new(()))
+    }
+}
+
+// SAFETY: the mutex is held for the whole section, and does not let its holder in again.
+unsafe impl Lock for SpinLock {
+    fn with<R>(&self, section: impl FnOnce() -> R) -> R {
+        let _held = self.0.lock();
+        section()
+    }
+}
+
+/// The port of a machine's one pool, whose workers are harts 1 to 3.
+pub struct Harts<S>(PhantomData<S>);
+
+impl<S: Storage> Harts<S> {
+    /// A pool for a `static`.
+    pub const fn pool() -> Pool<Self> {
+        assert!(S::LIMITS.workers == HARTS - 1, "each worker needs a hart: set `workers` to 3");
+        Pool::new(Self(PhantomData), SpinLock::new())
+    }
+
+    /// Each hart calls this first. It returns on hart 0, and makes the others the pool's workers.
+    pub fn boot(pool: &Pool<Self>) {
+        board::boot();
+        if let Some(worker) = pool.port().current_worker() {
+            pool.run_worker(worker);
+        }
+    }
+}
+
+impl<S> Parker for Harts<S> {
+    /// A hart's number. Its token is its pending software interrupt.
+    type Thread = usize;
+
+    /// One bit for each hart to ring.
+    type Wakeups = u8;
+
+    fn current(&self) -> usize {
+        board::hart()
+    }
+
+    fn park(&self, _: &usize, deadline: Option<Instant>) {
+        board::sleep_until(deadline.map_or(u64::MAX, |at| at.as_nanos().div_ceil(TICK_NANOS)));
+    }
+
+    fn unpark(&self, hart: &usize, wakeups: &mut u8) {
+        *wakeups |= 1 << hart;
+    }
+
+    fn flush(&self, wakeups: u8) {
+        (0..HARTS).filter(|hart| wakeups & (1 << hart) != 0).for_each(board::ring);
+    }
+
+    fn now(&self) -> Instant {
+        Instant::from_nanos(board::ticks() * TICK_NANOS)
+    }
+
+    fn resolution(&self) -> Duration {
+        Duration::from_nanos(TICK_NANOS)
+    }
+}
+
+impl<S> ThreadSpawner for Harts<S> {
+    const RESIDENT: bool = true;
+
+    fn spawn(&self, _: WorkerId) -> Result<(), SpawnError> {
+        Err(SpawnError)
+    }
+
+    fn current_worker(&self) -> Option<WorkerId> {
+        board::hart().checked_sub(1).map(WorkerId::new)
+    }
+}
+
+impl<S: Storage> Port for Harts<S> {
+    type Lock = SpinLock;
+    type Storage = S;
+    type Shared = &'static Pool<Self>;
+    type Hooks = &'static dyn Hooks;
+
+    fn name(&self) -> Name {
+        "harts".into()
+    }
+
+    fn hooks(&self) -> Option<Self::Hooks> {
+        None
+    }
+}
