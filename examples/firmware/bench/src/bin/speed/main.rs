@@ -10,7 +10,7 @@ use board::{Task, println, timer};
 use ebbpool_rtos::{Config, ThreadPool, capacities};
 
 const BURST: usize = 16;
-const ROUNDS: u32 = 200;
+const ROUNDS: u32 = 20;
 const NANOS_PER_INSTRUCTION: u32 = 32;
 
 const BELOW_WORKER: u32 = 1;
