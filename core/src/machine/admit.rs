@@ -293,6 +293,8 @@ impl<S: Storage, K: Platform> Machine<S, K> {
             self.crew[id].nesting += 1;
             return Verdict::RunOnCaller(Some(id));
         }
+        // If an old failure made it give up its turn, nobody would call the next in line.
+        request.may_spawn = true;
         let now = hold.now();
         let deadline = hold.after(*request.blocked_since.get_or_insert(now), limit);
         if now < deadline {

@@ -17,6 +17,8 @@ mod chores;
 mod crew;
 mod lifecycle;
 mod report;
+#[cfg(all(test, feature = "std", not(loom)))]
+mod search;
 mod timers;
 mod work;
 
@@ -211,6 +213,10 @@ impl<S: Storage, K: Platform> Machine<S, K> {
         self.starting -= 1;
         if started {
             self.largest = self.largest.max(self.live());
+            // An idle worker that was kept as the last live one is surplus now.
+            if let Some(kept) = self.crew.newest_idle().filter(|_| self.is_above_max()) {
+                self.wake(kept, hold);
+            }
         } else {
             self.crew.vacate(id);
             self.set_ctl(self.state(), self.ctl.count() - 1, hold);

@@ -124,7 +124,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
     }
 
     /// The last live worker is never surplus: the others' starts may fail, and strand the queue.
-    fn is_above_max(&self) -> bool {
+    pub(super) fn is_above_max(&self) -> bool {
         self.ctl.count() > self.settings.max_size && self.live() > 1
     }
 
