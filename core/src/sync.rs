@@ -24,21 +24,21 @@ macro_rules! const_unless_loom {
 }
 pub(crate) use const_unless_loom;
 
-/// Whether [`toggle`] is atomic by itself. Where it is not, its callers hold the pool's lock.
-pub(crate) const TOGGLE_IS_ATOMIC: bool = cfg!(target_has_atomic = "8");
+/// Whether [`toggle`] is atomic by itself. Where it is not, its callers hold the pool's lock. Loom
+/// checks that way too, if `LOOM_WITHOUT_CAS` is set when it is built.
+pub(crate) const TOGGLE_IS_ATOMIC: bool =
+    cfg!(target_has_atomic = "8") && !(cfg!(loom) && option_env!("LOOM_WITHOUT_CAS").is_some());
 
 /// Flips `bit` and returns the new value.
 #[inline]
 pub(crate) fn toggle(bits: &AtomicU8, bit: u8) -> u8 {
     #[cfg(target_has_atomic = "8")]
-    let before = bits.fetch_xor(bit, Ordering::AcqRel);
-    #[cfg(not(target_has_atomic = "8"))]
-    let before = {
-        let before = bits.load(Ordering::Relaxed);
-        bits.store(before ^ bit, Ordering::Release);
-        before
-    };
-    before ^ bit
+    if TOGGLE_IS_ATOMIC {
+        return bits.fetch_xor(bit, Ordering::AcqRel) ^ bit;
+    }
+    let after = bits.load(Ordering::Relaxed) ^ bit;
+    bits.store(after, Ordering::Release);
+    after
 }
 
 /// Keeps `T` off its neighbours' cache lines, on chips that have them.

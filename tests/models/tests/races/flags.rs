@@ -1,0 +1,53 @@
+//! The flags that are read with no lock. Whoever sees one also sees what came before it.
+
+use std::sync::Arc;
+
+use ebbpool_core::{Config, State};
+use ebbpool_models::{TestPool, model};
+use loom::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+fn note() -> (Arc<AtomicBool>, Arc<AtomicBool>) {
+    let note = Arc::new(AtomicBool::new(false));
+    (Arc::clone(&note), note)
+}
+
+#[test]
+fn whoever_sees_the_shutdown_sees_what_came_before_it() {
+    model(|| {
+        let (pool, (written, read)) = (TestPool::new(Config::new()), note());
+        let closer = pool.race(move |pool| {
+            written.store(true, Relaxed);
+            pool.shutdown();
+        });
+        assert!(pool.state() == State::Running || read.load(Relaxed));
+        closer.join().unwrap();
+        pool.end();
+    });
+}
+
+#[test]
+fn a_task_that_sees_its_cancel_sees_what_came_before_it() {
+    model(|| {
+        let (pool, (written, read)) = (TestPool::new(Config::new()), note());
+        let task = pool.submit_with(move |context| !context.is_interrupted() || read.load(Relaxed));
+        let task = task.unwrap();
+        let canceller = loom::thread::spawn(move || {
+            written.store(true, Relaxed);
+            task.cancel();
+            task.join()
+        });
+        assert!(canceller.join().unwrap().unwrap_or_else(|error| error.is_cancelled()));
+        pool.end();
+    });
+}
+
+#[test]
+fn whoever_sees_a_task_finished_sees_what_it_did() {
+    model(|| {
+        let (pool, (written, read)) = (TestPool::new(Config::new()), note());
+        let task = pool.submit(move || written.store(true, Relaxed)).unwrap();
+        let observer = loom::thread::spawn(move || !task.is_finished() || read.load(Relaxed));
+        assert!(observer.join().unwrap());
+        pool.end();
+    });
+}

@@ -1,0 +1,94 @@
+use std::{ops::ControlFlow, time::Duration};
+
+use ebbpool_core::{Cancel, Config};
+use ebbpool_models::{Count, TICK, TestPool, Token, model};
+
+const LATER: Duration = Duration::from_secs(1);
+
+#[test]
+fn an_earlier_timer_reaches_the_watcher_as_it_falls_asleep() {
+    model(|| {
+        let pool = TestPool::new(Config::new());
+        let late = pool.schedule(LATER, || ()).unwrap();
+        // A join would prove nothing, since any hold of the lock fires the timers that are due.
+        let (ran, has_run) = Token::pair();
+        pool.schedule(TICK, move || ran.leave()).unwrap();
+        pool.port().clock().tick();
+        has_run.take();
+        assert!(!late.is_finished());
+        pool.end();
+    });
+}
+
+#[test]
+fn the_watch_passes_on_when_the_watcher_gets_a_task() {
+    model(|| {
+        let pool = TestPool::new(Config::new().core_size(1).max_size(2).grow_first(true));
+        let (ran, has_run) = Token::pair();
+        pool.schedule(TICK, move || ran.leave()).unwrap();
+        let release = pool.occupy();
+        pool.port().clock().tick();
+        has_run.take();
+        release.leave();
+        pool.end();
+    });
+}
+
+#[test]
+fn cancelling_the_last_timer_lets_its_watcher_retire() {
+    model(|| {
+        let pool = TestPool::new(Config::new().core_size(0).max_size(1).keep_alive(Duration::ZERO));
+        assert_eq!(pool.schedule(LATER, || ()).unwrap().cancel(), Cancel::Removed);
+        pool.join_workers();
+        assert_eq!(pool.stats().size, 0);
+        pool.end();
+    });
+}
+
+#[test]
+fn a_timer_that_comes_due_during_shutdown_runs_or_is_cancelled() {
+    model(|| {
+        let (pool, runs) = (TestPool::new(Config::new()), Count::default());
+        let timer = pool.schedule(TICK, runs.task()).unwrap();
+        let clock = pool.race(|pool| pool.port().clock().tick());
+        pool.shutdown();
+        let has_run = timer.join().is_ok();
+        clock.join().unwrap();
+        pool.end();
+        assert_eq!(runs.get(), usize::from(has_run));
+    });
+}
+
+#[test]
+fn a_periodic_task_cancelled_as_it_is_rearmed_ends() {
+    model(|| {
+        let pool = TestPool::new(Config::new());
+        let again = || ControlFlow::Continue(());
+        let ticker = pool.schedule_with_fixed_delay(Duration::ZERO, LATER, again).unwrap();
+        assert_ne!(ticker.cancel(), Cancel::TooLate);
+        assert!(ticker.join().unwrap_err().is_cancelled());
+        pool.end();
+    });
+}
+
+#[test]
+fn a_worker_that_joins_a_periodic_task_learns_its_next_due_time() {
+    model(|| {
+        let pool = TestPool::new(Config::new().core_size(2));
+        let (started, has_started) = Token::pair();
+        let mut steps = [ControlFlow::Continue(()), ControlFlow::Break(())].into_iter();
+        let ticker = pool.schedule_with_fixed_delay(Duration::ZERO, TICK, move || {
+            started.leave();
+            steps.next().unwrap()
+        });
+        let ticker = ticker.unwrap();
+        has_started.take();
+        let joiner = pool.submit(|| ticker.join().unwrap()).unwrap();
+        // Once the other worker is taken, only the joiner can run it.
+        let release = pool.occupy();
+        pool.port().clock().hurry();
+        joiner.join().unwrap();
+        release.leave();
+        pool.end();
+    });
+}
