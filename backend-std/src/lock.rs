@@ -1,15 +1,47 @@
 //! The pool's lock on a host.
+//!
+//! A hold lasts nanoseconds, less than it takes to move a cache line between cores. So a thread that
+//! finds the lock taken stays away for a while, and the holder does many tasks at full speed. Nobody
+//! queues for the lock, which makes releasing it a plain store.
 #![allow(unsafe_code, reason = "vouches that a mutex excludes")]
+
+use std::{hint, thread, time::Duration};
+
+use spin::mutex::{SpinMutex, SpinMutexGuard};
+
+/// A few microseconds.
+const PAUSES: u32 = 128;
+const YIELDS: u32 = 8;
+const NAP: Duration = Duration::from_micros(50);
 
 /// The lock of a pool on OS threads.
 #[derive(Debug, Default)]
-pub struct HostLock(parking_lot::Mutex<()>);
+pub struct HostLock(SpinMutex<()>);
+
+impl HostLock {
+    #[cold]
+    fn back_off(&self) -> SpinMutexGuard<'_, ()> {
+        let mut yields = 0..YIELDS;
+        loop {
+            if yields.next().is_some() {
+                (0..PAUSES).for_each(|_| hint::spin_loop());
+                thread::yield_now();
+            } else {
+                // The holder is not running. Yielding would not let one of lower priority run.
+                thread::sleep(NAP);
+            }
+            if let Some(held) = self.0.try_lock() {
+                return held;
+            }
+        }
+    }
+}
 
 // SAFETY: the mutex is held for the whole section.
 unsafe impl ebbpool_core::Lock for HostLock {
     #[inline(always)]
     fn with<R>(&self, section: impl FnOnce() -> R) -> R {
-        let _held = self.0.lock();
+        let _held = self.0.try_lock().unwrap_or_else(|| self.back_off());
         section()
     }
 }

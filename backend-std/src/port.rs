@@ -105,6 +105,13 @@ impl Parker for OsThreads {
         self.park(me, deadline);
     }
 
+    fn yield_after_burst(&self) {
+        // On one core every wake-up pre-empts the submitter, for the sake of a few tasks.
+        if !self.may_spin {
+            thread::yield_now();
+        }
+    }
+
     fn spin_until(&self, is_ready: impl Fn() -> bool) {
         if self.may_spin {
             Token::current().spin_for_result(is_ready);
@@ -120,6 +127,10 @@ impl Parker for OsThreads {
 
     #[inline]
     fn flush(&self, wakeups: Self::Wakeups) {
+        if wakeups.is_empty() {
+            // It owns nothing, and its destructor is a call on the path of every task.
+            return std::mem::forget(wakeups);
+        }
         wakeups.iter().for_each(Thread::unpark);
     }
 

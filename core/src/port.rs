@@ -53,6 +53,11 @@ pub trait Parker {
         self.park(me, deadline);
     }
 
+    /// A worker has run several tasks in a row and is about to wait, so its submitter is probably in
+    /// the middle of a burst. A port may let that thread run first, and save it a wake-up.
+    #[inline]
+    fn yield_after_burst(&self) {}
+
     /// Gives a joiner the chance to poll `ready` for a moment before it sleeps.
     #[inline]
     fn spin_until(&self, _ready: impl Fn() -> bool) {}

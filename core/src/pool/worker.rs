@@ -1,9 +1,7 @@
 //! A worker's loop.
 
 use super::{Pool, Port};
-use crate::{
-    hooks::Hooks, machine::Next, parcel::Parcel, port::WorkerId, queue::Item, trace::Event,
-};
+use crate::{hooks::Hooks, machine::Next, parcel::Parcel, port::WorkerId, trace::Event};
 
 impl<P: Port> Pool<P> {
     /// The body of a worker's thread. It returns when the worker has retired, which for a
@@ -35,14 +33,19 @@ impl<P: Port> Pool<P> {
     /// Runs tasks until it is time to retire. Each takes one hold of the lock.
     #[inline]
     fn work(&self, id: WorkerId, me: &P::Thread, hooks: Option<&dyn Hooks>) {
-        let mut hand = Parcel::HOLE;
+        let mut hand = Parcel::hole();
         let mut context = self.context(true);
         loop {
             let mut next = self.update(|machine, hold| machine.look(id, &mut hand, hold));
+            let mut in_a_row = 0_usize;
             while let Next::Run = next {
+                in_a_row = in_a_row.wrapping_add(1);
                 next = self.run_counted(&mut hand, &mut context, hooks, |machine, hand, hold| {
                     machine.next(id, hand, hold)
                 });
+            }
+            if in_a_row > 1 {
+                self.port().yield_after_burst();
             }
             match next {
                 Next::Sleep => self.port().park_idle(me, None),
