@@ -63,6 +63,8 @@ struct Table {
     threads: BTreeMap<Seat, Thread>,
     started: usize,
     ready: VecDeque<Seat>,
+    /// In the order that they went to sleep, each with its deadline.
+    asleep: Vec<(Seat, Option<Instant>)>,
     /// Threads that were stopped at the start of a task.
     held: VecDeque<Seat>,
     is_holding: bool,
@@ -81,8 +83,6 @@ struct Table {
 struct Thread {
     turn: Arc<Condvar>,
     has_token: bool,
-    /// Set while it sleeps, to its deadline if it has one.
-    sleep: Option<Option<Instant>>,
 }
 
 /// What a thread with no end of its own unwinds with.
@@ -154,13 +154,13 @@ impl Baton {
 
     pub(super) fn unpark(&self, seat: Seat) {
         let table = &mut *self.table.lock();
-        match table.threads.get_mut(&seat) {
-            Some(thread) if thread.sleep.is_some() => {
-                thread.sleep = None;
-                table.ready.push_back(seat);
-            }
-            Some(thread) => thread.has_token = true,
-            None => table.test_has_token |= seat == TEST,
+        if let Some(place) = table.asleep.iter().position(|&(sleeper, _)| sleeper == seat) {
+            table.asleep.remove(place);
+            table.ready.push_back(seat);
+        } else if let Some(thread) = table.threads.get_mut(&seat) {
+            thread.has_token = true;
+        } else {
+            table.test_has_token |= seat == TEST;
         }
     }
 
@@ -179,7 +179,7 @@ impl Baton {
         if mem::take(&mut thread.has_token) {
             table.ready.push_back(seat);
         } else {
-            thread.sleep = Some(deadline);
+            table.asleep.push((seat, deadline));
             table.parks += 1;
         }
         self.pass(&mut table);
@@ -279,14 +279,11 @@ impl Table {
         if self.ready.is_empty() {
             let is_called = self.stops_at_token && self.test_has_token;
             let horizon = if is_called { self.nanos } else { self.horizon };
-            let first = self.threads.values().filter_map(|thread| thread.sleep?).min();
+            let first = self.asleep.iter().filter_map(|&(_, deadline)| deadline).min();
             self.nanos = self.nanos.max(first.map(Instant::as_nanos).filter(|&at| at <= horizon)?);
-            for (&seat, thread) in &mut self.threads {
-                if thread.sleep.flatten().is_some_and(|at| at.as_nanos() <= self.nanos) {
-                    thread.sleep = None;
-                    self.ready.push_back(seat);
-                }
-            }
+            let now = Instant::from_nanos(self.nanos);
+            let due = self.asleep.extract_if(.., |(_, at)| at.is_some_and(|at| at <= now));
+            self.ready.extend(due.map(|(seat, _)| seat));
         }
         self.ready.pop_front()
     }
