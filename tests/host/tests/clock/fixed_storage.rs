@@ -268,7 +268,8 @@ fn a_stopped_pool_ends_only_when_its_unrun_jobs_are_taken_or_dropped() {
 #[test]
 fn a_worker_runs_four_blocked_submissions_inside_each_other_and_no_more() {
     type Handle = ebbpool_core::PoolHandle<ebbpool::testing::Simulated<Bare, Resident>>;
-    fn dig(pool: Arc<(Handle, Mutex<Vec<Result<Admission, RejectReason>>>)>) {
+    type Outcomes = Mutex<Vec<Result<Admission, RejectReason>>>;
+    fn dig(pool: Arc<(Handle, Outcomes)>) {
         let deeper = pool.clone();
         let outcome = pool.0.execute(|| dig(deeper)).map_err(|refused| refused.reason());
         pool.1.lock().unwrap().push(outcome);

@@ -11,6 +11,7 @@ mod invoke;
 mod keep_alive;
 mod messages;
 mod periodic;
+mod random;
 mod repeatable;
 mod shared;
 mod sleep;

@@ -93,3 +93,13 @@ fn every_other_refusal_names_its_cause_and_its_fix() {
     ];
     assert_eq!(messages, expected.map(|message| format!("pool \"test\" {message}")));
 }
+
+#[test]
+fn the_handles_that_firmware_uses_show_their_pool() {
+    type Tiny = capacities!(workers: 1, queue: 1, closure_bytes: 8, stack_bytes: 0);
+    let pool = builder::<Tiny, Resident>().build(ONE).unwrap();
+    let handle = r#"PoolHandle { name: "test", state: Running, .. }"#;
+    assert_eq!(format!("{:?}", pool.isr()), format!("IsrHandle({handle})"));
+    assert_eq!(format!("{:?}", pool.delay()), format!("Delay({handle})"));
+    assert_eq!(format!("{:?}", pool.shutdown_now()), "UnrunJobs { .. }");
+}

@@ -5,7 +5,10 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use ebbpool::{Cancel, Queue, RejectReason, Repeat, State, testing::Simulated};
+use ebbpool::{
+    Cancel, Queue, RejectReason, Repeat, State,
+    testing::{Simulated, TestPool},
+};
 use ebbpool_core::TaskHandle;
 use ebbpool_host_tests::{Fates, shared::panic_quietly};
 
@@ -149,7 +152,8 @@ fn a_cancel_between_runs_drops_the_closure_at_once() {
 
 #[test]
 fn a_cancel_or_shutdown_during_a_run_makes_it_the_last() {
-    let endings: [fn(&ebbpool::testing::TestPool, &TaskHandle<(), Simulated>); 3] = [
+    type Ending = fn(&TestPool, &TaskHandle<(), Simulated>);
+    let endings: [Ending; 3] = [
         |_, ticker| assert_eq!(ticker.cancel(), Cancel::Interrupted),
         |pool, _| pool.shutdown(),
         |pool, _| assert!(pool.shutdown_now().is_empty()),

@@ -7,6 +7,7 @@ use std::{
 };
 
 use ebbpool::{Context, Policy, Queue};
+use ebbpool_core::ThreadSpawner;
 
 use crate::support::*;
 
@@ -18,13 +19,15 @@ fn busy_story() -> Vec<String> {
     let tell = {
         let (story, pool) = (story.clone(), pool.handle());
         move |event: String| {
-            let thread = pool.port();
-            let worker = ebbpool_core::ThreadSpawner::current_worker(thread);
+            let worker = pool.port().current_worker();
             story.lock().unwrap().push(format!("{:?} {worker:?} {event}", now(&pool)));
         }
     };
     let tick = tell.clone();
-    let tick = move || ControlFlow::Continue(tick("tick".into()));
+    let tick = move || {
+        tick("tick".into());
+        ControlFlow::Continue(())
+    };
     pool.schedule_at_fixed_rate(ZERO, millis(5), tick).unwrap();
     pool.fail_next_spawn();
     let mut random = fastrand::Rng::with_seed(5);
