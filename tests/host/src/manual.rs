@@ -1,0 +1,7 @@
+//! The pages of the manual whose examples run as doc tests.
+
+#[doc = include_str!("../../../docs/sizing.md")]
+struct Sizing;
+
+#[doc = include_str!("../../../docs/testing.md")]
+struct Testing;
