@@ -26,20 +26,32 @@ need_packages() {
 # need_targets TARGET...
 # Installs the standard library of each Rust TARGET that lacks one.
 need_targets() {
-  local target missing=() install=(rustup target add) offline_installer
+  local target missing=() install=(rustup target add)
   for target in "$@"; do
     compgen -G "$(rustc --print target-libdir --target "$target")/libcore-*.rlib" >/dev/null ||
       missing+=("$target")
   done
   ((${#missing[@]})) || return 0
 
-  # A machine that cannot reach rustup's server keeps an installer beside the checkout.
-  offline_installer=$ebbpool_root/../shared/bin/rust-targets
   [[ -x $offline_installer ]] && install=("$offline_installer")
   "${install[@]}" "${missing[@]}" >&2 && return 0
   echo "error: install these Rust targets: rustup target add ${missing[*]}" >&2
   return 1
 }
 
+# need_rust_src
+# Installs the standard library's source, for -Zbuild-std.
+need_rust_src() {
+  local install=(rustup component add rust-src)
+  [[ -d $(rustc --print sysroot)/lib/rustlib/src/rust/library ]] && return 0
+
+  [[ -x $offline_installer ]] && install=("$offline_installer")
+  "${install[@]}" >&2 && return 0
+  echo "error: install the standard library's source: rustup component add rust-src" >&2
+  return 1
+}
+
 # Resolved now, because the caller may change directory.
 ebbpool_root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# A machine that cannot reach rustup's server keeps an installer beside the checkout.
+offline_installer=$ebbpool_root/../shared/bin/rust-targets

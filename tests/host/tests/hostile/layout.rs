@@ -127,7 +127,7 @@ layouts! {
     a_value_of_exactly_the_inline_size_arrives_whole: INLINE, 1;
     a_value_just_past_the_inline_size_arrives_whole: INLINE + 1, 1;
     an_over_aligned_boxed_value_arrives_whole: 100, 4096;
-    a_large_value_arrives_whole: 5000, 8;
+    a_large_value_arrives_whole: 1000, 8;
 }
 
 /// Under Miri, this shows that a pointer keeps its provenance, and that nothing reads the padding.

@@ -4,10 +4,10 @@
 use std::fs;
 
 use ebbpool::{Builder, Policy, Queue, RejectReason};
-use ebbpool_host_tests::{Fates, occupy};
+use ebbpool_host_tests::{Fates, isolation::in_child, occupy};
 use rlimit::Resource;
 
-use crate::support::{OnDrop, in_child};
+use crate::support::OnDrop;
 
 const STACK: u64 = 256 << 20;
 

@@ -23,7 +23,7 @@ fn a_pool_that_was_moved_follows_no_pointer_into_its_old_place() {
 #[test]
 #[cfg(not(miri))]
 fn a_panic_out_of_a_scope_s_wait_aborts_before_a_borrow_is_freed() {
-    let child = crate::support::in_child(|| {
+    let child = ebbpool_host_tests::isolation::in_child(|| {
         let pool = PoolHandle::<Careless>::new(Careless::pool());
         let borrowed = crate::support::OnDrop(|| eprintln!("dangling"));
         pool.scope(|scope| drop(scope.spawn(|| size_of_val(&borrowed))));
