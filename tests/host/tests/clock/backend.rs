@@ -177,20 +177,15 @@ fn an_interrupt_that_acts_as_a_thread_fails() {
 
 #[test]
 #[cfg(unix)]
-fn a_scope_whose_wait_can_never_end_aborts_before_its_borrows_dangle() {
-    use std::{env, process::Command};
+fn a_scope_whose_wait_can_never_end_aborts_with_the_description() {
+    use ebbpool_host_tests::isolation::in_child;
 
-    const NAME: &str = "backend::a_scope_whose_wait_can_never_end_aborts_before_its_borrows_dangle";
-    if env::var_os("EBBPOOL_ABORTING_CHILD").is_some() {
+    let child = in_child(|| {
         let pool = pool(ONE);
         pool.hold();
-        return pool.scope(|scope| drop(scope.spawn(|| ())));
-    }
-    // Through a shell, so that the abort leaves no core file.
-    let mut child = Command::new("sh");
-    child.args(["-c", "ulimit -c 0; exec \"$0\" --exact \"$1\""]);
-    child.arg(env::current_exe().unwrap()).arg(NAME).env("EBBPOOL_ABORTING_CHILD", "1");
-    let output = child.output().unwrap();
+        pool.scope(|scope| drop(scope.spawn(|| ())));
+    });
+    let output = child.expect("the child does not get this far");
     assert_eq!(output.status.code(), None, "it was not ended by a signal");
     assert!(String::from_utf8_lossy(&output.stderr).contains("call step or release first"));
 }
