@@ -42,8 +42,8 @@
 #endif
 
 #define NANOS_PER_SECOND 1000000000ull
-_Static_assert(configTICK_RATE_HZ >= 1 && configTICK_RATE_HZ <= NANOS_PER_SECOND,
-               "ebbpool counts nanoseconds: set configTICK_RATE_HZ between 1 and 1000000000");
+_Static_assert(configTICK_RATE_HZ >= 2 && configTICK_RATE_HZ <= NANOS_PER_SECOND,
+               "ebbpool counts nanoseconds: set configTICK_RATE_HZ between 2 and 1000000000");
 
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
 #define CONTROL_BLOCK_BYTES ((sizeof(StaticTask_t) + 7) & ~(size_t)7)
@@ -51,10 +51,12 @@ _Static_assert(configTICK_RATE_HZ >= 1 && configTICK_RATE_HZ <= NANOS_PER_SECOND
 /* Time */
 
 const struct {
+    uint32_t nanos;
     uint32_t whole_nanos;
     uint32_t fraction;
     uint32_t longest_wait;
 } ebbpool_tick = {
+    (NANOS_PER_SECOND + configTICK_RATE_HZ - 1) / configTICK_RATE_HZ,
     NANOS_PER_SECOND / configTICK_RATE_HZ,
     ((NANOS_PER_SECOND % configTICK_RATE_HZ) << 32) / configTICK_RATE_HZ,
     SMALLER((uint64_t)portMAX_DELAY, UINT32_MAX) - 1,
@@ -115,36 +117,62 @@ const struct {
     uint32_t priorities;
     size_t control_block_bytes;
     size_t largest_stack_bytes;
-    size_t name_bytes;
 } ebbpool_task_limits = {
     configMAX_PRIORITIES,
     CONTROL_BLOCK_BYTES,
     SMALLER((configSTACK_DEPTH_TYPE)-1, SIZE_MAX / sizeof(StackType_t)) * sizeof(StackType_t),
-    configMAX_TASK_NAME_LEN,
 };
 
 /* configMINIMAL_STACK_SIZE need not be a constant expression. */
 size_t ebbpool_smallest_stack_bytes(void) { return configMINIMAL_STACK_SIZE * sizeof(StackType_t); }
 
-#define STACK_WORDS(bytes) (((bytes) - CONTROL_BLOCK_BYTES) / sizeof(StackType_t))
+struct ebbpool_new_task {
+    void (*entry)(void *);
+    void *argument;
+    const char *pool_name;
+    size_t pool_name_length;
+    size_t number;
+    uint32_t priority;
+    size_t bytes;
+};
+
+/* Writes "pool-1" backwards from `end`, and returns its start. The number is the last to be cut. */
+static inline const char *name_of(const struct ebbpool_new_task *task, char *room, char *end) {
+    *end = 0;
+    for (size_t rest = task->number; rest > 0 && end > room; rest /= 10) {
+        *--end = (char)('0' + rest % 10);
+    }
+    if (end > room) {
+        *--end = '-';
+    }
+    for (size_t kept = SMALLER(task->pool_name_length, (size_t)(end - room)); kept > 0;) {
+        *--end = task->pool_name[--kept];
+    }
+    return end;
+}
+
+#define NAME_OF(task, room) name_of(task, room, room + sizeof room - 1)
 
 #if configSUPPORT_STATIC_ALLOCATION
-void *ebbpool_create_task_needs_configSUPPORT_STATIC_ALLOCATION(
-    void (*entry)(void *), void *argument, const char *name, uint32_t priority, size_t bytes,
-    uint8_t *memory) {
+void *ebbpool_create_task_needs_configSUPPORT_STATIC_ALLOCATION(const struct ebbpool_new_task *task,
+                                                                uint8_t *memory) {
+    char name[configMAX_TASK_NAME_LEN];
     /* The control block lies above the stack, which grows away from it. */
-    StaticTask_t *control_block = (void *)(memory + ((bytes - CONTROL_BLOCK_BYTES) & ~(size_t)7));
-    return xTaskCreateStatic(entry, name, STACK_WORDS(bytes & ~(size_t)7), argument, priority,
-                             (void *)memory, control_block);
+    size_t stack_bytes = (task->bytes - CONTROL_BLOCK_BYTES) & ~(size_t)7;
+    return xTaskCreateStatic(task->entry, NAME_OF(task, name), stack_bytes / sizeof(StackType_t),
+                             task->argument, task->priority, (void *)memory,
+                             (void *)(memory + stack_bytes));
 }
 #endif
 
 #if configSUPPORT_DYNAMIC_ALLOCATION
-void *ebbpool_create_task_needs_configSUPPORT_DYNAMIC_ALLOCATION(
-    void (*entry)(void *), void *argument, const char *name, uint32_t priority, size_t bytes) {
-    TaskHandle_t task = NULL;
-    (void)xTaskCreate(entry, name, STACK_WORDS(bytes), argument, priority, &task);
-    return task;
+void *ebbpool_create_task_needs_configSUPPORT_DYNAMIC_ALLOCATION(const struct ebbpool_new_task *task) {
+    char name[configMAX_TASK_NAME_LEN];
+    size_t stack_bytes = task->bytes - CONTROL_BLOCK_BYTES;
+    TaskHandle_t created = NULL;
+    (void)xTaskCreate(task->entry, NAME_OF(task, name), stack_bytes / sizeof(StackType_t),
+                      task->argument, task->priority, &created);
+    return created;
 }
 #endif
 

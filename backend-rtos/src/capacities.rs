@@ -28,8 +28,8 @@ impl<T: Send + Sync> Vacant for Option<T> {
 #[rustfmt::skip]
 impl<
     const WORKERS: usize, const Q: usize, const B: usize, const STACK_BYTES: usize, const R: usize,
-    const T: usize, const RING: usize, const RANKED: usize, const STAMPS: usize,
-> FixedCapacities for Capacities<WORKERS, Q, B, STACK_BYTES, R, T, RING, RANKED, STAMPS> {
+    const T: usize, const RING: usize, const RANKED: usize, const STAMPS: usize, const TIMED: usize,
+> FixedCapacities for Capacities<WORKERS, Q, B, STACK_BYTES, R, T, RING, RANKED, STAMPS, TIMED> {
     type PerWorker<X: Vacant> = [X; WORKERS];
     type Stack = [u8; STACK_BYTES];
 }

@@ -81,8 +81,8 @@ impl Spawner for HeapStacks {
         }
         spawner.replace_retired(None);
         // SAFETY: `open` has run, so the size is checked and the pool is what `work` expects.
-        port.seat_new_task(worker, |name| unsafe {
-            kernel::create_task(work::<C>, pool, name, priority, C::LIMITS.stack_bytes)
+        port.seat_new_task(worker, (work::<C>, pool), priority, |task| unsafe {
+            kernel::create_task(task)
         })
     }
 }

@@ -7,7 +7,7 @@
 //! 3. A [`TaskRef`] may outlive its task, so each use of one is `unsafe`.
 #![allow(unsafe_code, reason = "calls C")]
 
-use core::ffi::{c_char, c_void};
+use core::ffi::c_void;
 use core::ptr::NonNull;
 
 use crate::tick::Tick;
@@ -20,6 +20,11 @@ pub(crate) type Entry = unsafe extern "C" fn(argument: *const c_void) -> !;
 #[repr(transparent)]
 pub struct TaskRef(NonNull<c_void>);
 
+impl TaskRef {
+    /// Stands for `main` while there is no task at all. It cannot sleep, so it is never woken.
+    pub(crate) const BEFORE_ANY: Self = Self(NonNull::dangling());
+}
+
 // SAFETY: the pointer is only ever passed to the kernel, which takes it from any task or interrupt.
 unsafe impl Send for TaskRef {}
 // SAFETY: as for `Send`.
@@ -31,8 +36,19 @@ pub(crate) struct TaskLimits {
     pub(crate) priorities: u32,
     pub(crate) control_block_bytes: usize,
     pub(crate) largest_stack_bytes: usize,
-    /// The room for a name, with its closing zero.
-    pub(crate) name_bytes: usize,
+}
+
+/// A task to create, which will be called `pool_name-number`.
+#[repr(C)]
+pub(crate) struct NewTask {
+    pub(crate) entry: Entry,
+    pub(crate) argument: *const c_void,
+    pub(crate) pool_name: *const u8,
+    pub(crate) pool_name_length: usize,
+    pub(crate) number: usize,
+    pub(crate) priority: u32,
+    /// The stack and the control block together.
+    pub(crate) bytes: usize,
 }
 
 unsafe extern "C" {
@@ -61,26 +77,14 @@ unsafe extern "C" {
     #[link_name = "ebbpool_preempt_from_interrupt"]
     pub(crate) safe fn preempt_from_interrupt();
 
-    /// `memory` must be `bytes` long, aligned to 8, large enough for a task, and the kernel's for
-    /// good. `name` must be a C string, and `entry` must accept `argument`.
+    /// As [`create_task`], in `memory`, which must be as long as the task says, aligned to 8, and
+    /// the kernel's for good.
     #[link_name = "ebbpool_create_task_needs_configSUPPORT_STATIC_ALLOCATION"]
-    pub(crate) fn create_task_in(
-        entry: Entry,
-        argument: *const c_void,
-        name: *const c_char,
-        priority: u32,
-        bytes: usize,
-        memory: *mut u8,
-    ) -> Option<TaskRef>;
-    /// As [`create_task_in`], on the heap. `None` if there is no room.
+    pub(crate) fn create_task_in(task: &NewTask, memory: *mut u8) -> Option<TaskRef>;
+    /// `None` if the heap has no room. The kernel must allow the task's size and priority, its name
+    /// must be readable, and its entry must accept its argument.
     #[link_name = "ebbpool_create_task_needs_configSUPPORT_DYNAMIC_ALLOCATION"]
-    pub(crate) fn create_task(
-        entry: Entry,
-        argument: *const c_void,
-        name: *const c_char,
-        priority: u32,
-        bytes: usize,
-    ) -> Option<TaskRef>;
+    pub(crate) fn create_task(task: &NewTask) -> Option<TaskRef>;
     /// The task must exist, and nothing may use it or its stack again.
     #[link_name = "ebbpool_delete_task_needs_INCLUDE_vTaskDelete"]
     pub(crate) fn delete_task(task: TaskRef);

@@ -30,7 +30,6 @@ mod capacities;
 mod error;
 mod shared;
 mod stats;
-mod task_name;
 
 mod port;
 

@@ -6,7 +6,7 @@
 //! 3. A seat names a task only while it exists: a worker leaves its seat before it is deleted.
 #![allow(unsafe_code, reason = "implements the lock, and passes task handles to the kernel")]
 
-use core::{ffi::c_char, time::Duration};
+use core::{ffi::c_void, time::Duration};
 
 use ebbpool_core::{
     Hooks, Instant, InterruptParker, Lock, Name, Overflow, Parker, Pool, Port, SpawnError,
@@ -15,9 +15,8 @@ use ebbpool_core::{
 
 use crate::{
     capacities::{FixedCapacities, Vacant},
-    kernel::{self, TASK_LIMITS, TICK, TaskRef},
+    kernel::{self, Entry, NewTask, TICK, TaskRef},
     shared::Shared,
-    task_name::TaskName,
 };
 
 /// Where workers' stacks come from: [`StaticStacks`](crate::StaticStacks) or
@@ -69,15 +68,26 @@ impl<C: FixedCapacities, S: Spawner> Vacant for FreeRtos<C, S> {
 }
 
 impl<C: FixedCapacities, S: Spawner> FreeRtos<C, S> {
-    /// Has `create` make a task of the given name, and seats it before it can run.
+    /// Has `create` make a task that runs `entry(argument)`, and seats it before it can run.
     pub(crate) fn seat_new_task(
         &self,
         worker: WorkerId,
-        create: impl FnOnce(*const c_char) -> Option<TaskRef>,
+        (entry, argument): (Entry, *const c_void),
+        priority: u32,
+        create: impl FnOnce(&NewTask) -> Option<TaskRef>,
     ) -> Result<(), SpawnError> {
-        let name = TaskName::new(&self.name(), worker.index() + 1, TASK_LIMITS.name_bytes);
+        let name = self.name.get().unwrap_or_default();
+        let task = NewTask {
+            entry,
+            argument,
+            pool_name: name.as_ptr(),
+            pool_name_length: name.len(),
+            number: worker.index() + 1,
+            priority,
+            bytes: C::LIMITS.stack_bytes,
+        };
         kernel::without_task_switches(|| {
-            let task = create(name.as_ptr()).ok_or(SpawnError)?;
+            let task = create(&task).ok_or(SpawnError)?;
             self.seats.as_ref()[worker.index()].replace(Some(task));
             Ok(())
         })
@@ -146,7 +156,7 @@ impl<C: FixedCapacities, S: Spawner> Parker for FreeRtos<C, S> {
 
     #[inline]
     fn current(&self) -> TaskRef {
-        kernel::current_task().expect("there is no task yet: start the pool first")
+        kernel::current_task().unwrap_or(TaskRef::BEFORE_ANY)
     }
 
     #[inline]
@@ -177,7 +187,8 @@ impl<C: FixedCapacities, S: Spawner> Parker for FreeRtos<C, S> {
 
     #[inline]
     fn resolution(&self) -> Duration {
-        Duration::new(0, TICK.nanos())
+        // The shim refuses longer ticks. Saying so here spares a division.
+        Duration::new(0, TICK.nanos.get().min(500_000_000))
     }
 }
 

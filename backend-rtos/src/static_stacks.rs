@@ -48,14 +48,14 @@ impl Spawner for StaticStacks {
         stacks: &'static Self::Memory<C>,
         priority: u32,
     ) {
-        let argument = core::ptr::from_ref(pool).cast();
+        let body = (work::<C> as _, core::ptr::from_ref(pool).cast());
         for (index, stack) in stacks.as_ref().iter().enumerate() {
-            let (memory, bytes) = (stack.0.get().cast(), C::LIMITS.stack_bytes);
             // SAFETY: the stack is static and unused (rule 1), the caller has checked its size, and
             // the argument is the pool that `work` expects.
-            let seated = pool.port().seat_new_task(WorkerId::new(index), |name| unsafe {
-                kernel::create_task_in(work::<C>, argument, name, priority, bytes, memory)
-            });
+            let seated =
+                pool.port().seat_new_task(WorkerId::new(index), body, priority, |task| unsafe {
+                    kernel::create_task_in(task, stack.0.get().cast())
+                });
             debug_assert!(seated.is_ok(), "the kernel refuses only a null buffer");
         }
     }

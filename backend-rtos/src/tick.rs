@@ -1,9 +1,13 @@
 //! Converts between ticks and nanoseconds, without the 64-bit division that costs a small chip a
 //! kilobyte of flash.
 
+use core::num::NonZeroU32;
+
 /// The kernel's tick. The shim works it out from `FreeRTOSConfig.h`.
 #[repr(C)]
 pub(crate) struct Tick {
+    /// Its length, rounded up.
+    pub(crate) nanos: NonZeroU32,
     whole_nanos: u32,
     /// The rest of its length, in nanoseconds divided by 2³².
     fraction: u32,
@@ -12,11 +16,6 @@ pub(crate) struct Tick {
 }
 
 impl Tick {
-    /// The length of one tick in nanoseconds, rounded up.
-    pub(crate) fn nanos(&self) -> u32 {
-        self.whole_nanos + u32::from(self.fraction != 0)
-    }
-
     /// The length of `ticks` in nanoseconds, rounded down.
     pub(crate) fn to_nanos(&self, ticks: u64) -> u64 {
         let fraction = u64::from(self.fraction);
@@ -33,8 +32,8 @@ impl Tick {
         let mut scale = 1_u32;
         let ticks = loop {
             match u32::try_from(scaled) {
-                Ok(nanos) if scale == 1 => break nanos.div_ceil(self.nanos()),
-                Ok(scaled) => break (scaled / self.nanos()).saturating_mul(scale),
+                Ok(nanos) if scale == 1 => break (nanos - 1) / self.nanos + 1,
+                Ok(scaled) => break (scaled / self.nanos).saturating_mul(scale),
                 Err(_) => (scaled, scale) = (scaled / 2, scale.saturating_mul(2)),
             }
         };
@@ -47,10 +46,11 @@ mod tests {
     use super::Tick;
 
     const SECOND: u64 = 1_000_000_000;
-    const RATES: [u64; 7] = [1, 100, 300, 1000, 1024, 32_768, 1_000_000];
+    const RATES: [u64; 7] = [2, 100, 300, 1000, 1024, 32_768, 1_000_000];
 
     fn tick(hz: u64) -> Tick {
         Tick {
+            nanos: (SECOND.div_ceil(hz) as u32).try_into().unwrap(),
             whole_nanos: (SECOND / hz) as u32,
             fraction: (((SECOND % hz) << 32) / hz) as u32,
             longest_wait: u32::MAX - 1,

@@ -75,6 +75,16 @@ impl<'a, K: Parker> Hold<'a, K> {
         Self { base, key, wakeups: K::Wakeups::default(), has_chores: false }
     }
 
+    /// Lends a stand-in to a rare step that is not inlined. This hold then needs no address, so the
+    /// path of a task keeps it in registers.
+    #[inline(always)]
+    pub(crate) fn aside<R>(&mut self, step: impl FnOnce(&mut Self) -> R) -> R {
+        let mut stand_in = Self { wakeups: core::mem::take(&mut self.wakeups), ..*self };
+        let answer = step(&mut stand_in);
+        (self.wakeups, self.has_chores) = (stand_in.wakeups, stand_in.has_chores);
+        answer
+    }
+
     #[inline]
     pub(crate) fn port(&self) -> &'a K {
         &self.base.port
@@ -91,7 +101,7 @@ impl<'a, K: Parker> Hold<'a, K> {
     }
 
     pub(crate) fn after(&self, start: Instant, span: Duration) -> Instant {
-        start.surely_after(span, self.port().resolution())
+        surely_after(self.port(), start, span)
     }
 
     pub(crate) fn publish(&self, ctl: Ctl) {
@@ -106,7 +116,10 @@ impl<'a, K: Parker> Hold<'a, K> {
     #[inline]
     pub(crate) fn call(&mut self, threads: &Threads, most: usize) {
         if !threads.is_empty(self.key) {
-            threads.call(most, &self.base.port, &mut self.wakeups, self.key);
+            // Moved out and back, for the reason that `aside` gives.
+            let mut wakeups = core::mem::take(&mut self.wakeups);
+            threads.call(most, self.port(), &mut wakeups, self.key);
+            self.wakeups = wakeups;
         }
     }
 
@@ -129,4 +142,10 @@ impl<'a, K: Parker> Hold<'a, K> {
             self.has_chores = true;
         }
     }
+}
+
+/// The first reading of `clock` at which `span` has surely passed since `start`.
+#[inline(never)]
+pub(crate) fn surely_after(clock: &impl Parker, start: Instant, span: Duration) -> Instant {
+    start.surely_after(span, clock.resolution())
 }

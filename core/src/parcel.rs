@@ -24,11 +24,12 @@ use crate::{
 };
 
 struct Kind {
-    /// Runs the closure, or with no context drops it. `None` for a `Task`.
-    consume: Option<unsafe fn(*mut u8, Option<&mut Context<'_>>)>,
+    /// Runs the closure, or with no context drops it.
+    consume: unsafe fn(*mut u8, Option<&mut Context<'_>>),
+    is_task: bool,
 }
 
-const TASK: &Kind = &Kind { consume: None };
+const TASK: &Kind = &Kind { consume: |_, _| {}, is_task: true };
 
 #[must_use]
 #[repr(C)]
@@ -52,6 +53,18 @@ impl<S: Storage> Item for Parcel<S> {
     fn is_hole(&self) -> bool {
         self.kind.is_none()
     }
+
+    /// Clears one word, where writing `HOLE` would clear the data too.
+    #[inline(always)]
+    fn take(&mut self) -> Self {
+        Self {
+            kind: self.kind.take(),
+            // SAFETY: with its kind cleared, what stays behind holds nothing (rule 1).
+            data: unsafe { core::ptr::read(&self.data) },
+            stamp: self.stamp,
+            origin: core::mem::replace(&mut self.origin, Origin::NONE),
+        }
+    }
 }
 
 /// How a `W` is kept in a parcel of `S`: in place if it fits, and boxed if not.
@@ -61,13 +74,14 @@ impl<S: Storage, W: Work> Packing<S, W> {
     const FITS: bool = size_of::<W>() <= size_of::<S::Closure>();
 
     const KIND: Kind = Kind {
-        consume: Some(|data, context| {
+        is_task: false,
+        consume: |data, context| {
             // SAFETY: the callers pass the data of a parcel of this kind, once (rules 1 and 2).
             let work = unsafe { Self::read(data) };
             if let Some(context) = context {
                 drop(work.run(context));
             }
-        }),
+        },
     };
 
     const CHECK: () = {
@@ -99,6 +113,17 @@ impl<S: Storage, W: Work> Packing<S, W> {
 }
 
 impl<S: Storage> Parcel<S> {
+    /// As `HOLE`, without the call of `memset` that copying the constant takes.
+    #[inline(always)]
+    pub(crate) fn hole() -> Self {
+        Self {
+            kind: None,
+            data: MaybeUninit::uninit(),
+            stamp: S::Tally::ZERO,
+            origin: Origin::NONE,
+        }
+    }
+
     /// Lets `admit` take the closure. If that fails, it must leave the parcel full.
     #[inline(always)]
     pub(crate) fn offer_closure<W: Work + 'static, A, E>(
@@ -113,7 +138,7 @@ impl<S: Storage> Parcel<S> {
             Self::pack(kind, Boxed::new(work), Origin::here())
         };
         admit(&mut parcel).map_err(|error| {
-            assert!(parcel.kind.take().is_some());
+            parcel.kind.take().unwrap_or_else(|| crate::sync::broken());
             // SAFETY: it is still full, so it holds our `W` (rule 5).
             (unsafe { Packing::<S, W>::read(parcel.data()) }, error)
         })
@@ -183,7 +208,7 @@ impl<S: Storage> Parcel<S> {
     /// The task inside, if it has a handle. A pool with no result slots compiles this to `None`.
     #[inline]
     pub(crate) fn as_task(&self) -> Option<&Task> {
-        let is_task = S::LIMITS.results > 0 && self.kind?.consume.is_none();
+        let is_task = S::LIMITS.results > 0 && self.kind?.is_task;
         // SAFETY: it holds a `Task` (rule 1), which is one word; the data is word-aligned.
         is_task.then(|| unsafe { &*self.data.as_ptr().cast::<Task>() })
     }
@@ -214,11 +239,12 @@ impl<S: Storage> Parcel<S> {
 
     #[inline]
     fn consume(&mut self, context: Option<&mut Context<'_>>) {
-        if let Some(consume) = self.kind.and_then(|kind| kind.consume) {
-            self.kind = None;
+        if self.as_task().is_none()
+            && let Some(kind) = self.kind.take()
+        {
             let data = self.data.as_mut_ptr().cast();
             // SAFETY: the kind was made for the data, and is now cleared (rules 1 and 2).
-            self.origin.enter(|| unsafe { consume(data, context) });
+            self.origin.enter(|| unsafe { (kind.consume)(data, context) });
         }
     }
 }

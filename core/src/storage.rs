@@ -1,9 +1,13 @@
 //! Where a pool keeps its workers, tasks and results: on the heap, or in its own `static`.
 
-use core::mem::MaybeUninit;
+use core::{
+    mem::MaybeUninit,
+    ops::{Deref, DerefMut},
+};
 
 use crate::{
     queue::{ArrayBlockingQueue, Item, Line, Slots},
+    sync::broken,
     task::cells::{Cells, StaticCells},
     time::{Nanos, Tally},
 };
@@ -57,6 +61,8 @@ pub trait Storage: sealed::Sealed + Send + Sync + 'static {
     type Ranks<T: Send>: Slots<T> + Send;
     #[doc(hidden)]
     type Timers<T: Send>: Slots<T> + Send;
+    #[doc(hidden)]
+    type IfTimers<T: Empty + Send>: DerefMut<Target = T> + Empty + Send;
 
     #[doc(hidden)]
     fn batch<I: Iterator>(items: I) -> Self::Batch<I>;
@@ -70,6 +76,34 @@ mod sealed {
 #[repr(C)]
 pub struct Bytes<const N: usize>([MaybeUninit<u8>; N], [usize; 0]);
 
+/// A value to start with.
+pub trait Empty {
+    const EMPTY: Self;
+}
+
+/// A `T` that only some pools have room for: `N` is 1 or 0. The others must not reach for it.
+pub struct Optional<T, const N: usize>([T; N]);
+
+impl<T: Empty, const N: usize> Empty for Optional<T, N> {
+    const EMPTY: Self = Self([const { T::EMPTY }; N]);
+}
+
+impl<T, const N: usize> Deref for Optional<T, N> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        self.0.first().unwrap_or_else(|| broken())
+    }
+}
+
+impl<T, const N: usize> DerefMut for Optional<T, N> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        self.0.first_mut().unwrap_or_else(|| broken())
+    }
+}
+
 /// Storage of fixed size, which needs no allocator. Name it with [`capacities!`](crate::capacities).
 #[derive(Debug)]
 pub struct Capacities<
@@ -82,6 +116,7 @@ pub struct Capacities<
     const RING_SLOTS: usize,
     const RANKED_SLOTS: usize,
     const STAMPS: usize,
+    const HAS_TIMERS: usize,
 >;
 
 /// Names the [`Storage`] of a pool with no heap.
@@ -129,6 +164,7 @@ macro_rules! capacities {
             { match (false $(|| $priorities)?, $queue $(+ $timers)?) { (true, _) | (_, 0) => 1, (_, n) => n } },
             { if false $(|| $priorities)? { $queue $(+ $timers)? } else { 0 } },
             { (false $(|| $timing)?) as usize },
+            { (0 $(+ $timers)? > 0) as usize },
         >
     };
 }
@@ -136,14 +172,14 @@ macro_rules! capacities {
 #[rustfmt::skip]
 impl<
     const W: usize, const Q: usize, const B: usize, const S: usize, const R: usize, const T: usize,
-    const RING: usize, const RANKED: usize, const STAMPS: usize,
-> sealed::Sealed for Capacities<W, Q, B, S, R, T, RING, RANKED, STAMPS> {}
+    const RING: usize, const RANKED: usize, const STAMPS: usize, const HAS_TIMERS: usize,
+> sealed::Sealed for Capacities<W, Q, B, S, R, T, RING, RANKED, STAMPS, HAS_TIMERS> {}
 
 #[rustfmt::skip]
 impl<
     const W: usize, const Q: usize, const B: usize, const S: usize, const R: usize, const T: usize,
-    const RING: usize, const RANKED: usize, const STAMPS: usize,
-> Storage for Capacities<W, Q, B, S, R, T, RING, RANKED, STAMPS> {
+    const RING: usize, const RANKED: usize, const STAMPS: usize, const HAS_TIMERS: usize,
+> Storage for Capacities<W, Q, B, S, R, T, RING, RANKED, STAMPS, HAS_TIMERS> {
     const LIMITS: Limits = {
         assert!(W > 0, "a pool needs a worker: raise `workers` in its capacities");
         assert!(T <= R, "each timer needs a result slot: raise `results` to at least `timers`");
@@ -175,6 +211,7 @@ impl<
     type Line<X: Item + Send> = ArrayBlockingQueue<X, RING>;
     type Ranks<X: Send> = heapless::Vec<X, RANKED>;
     type Timers<X: Send> = heapless::Vec<X, T>;
+    type IfTimers<X: Empty + Send> = Optional<X, HAS_TIMERS>;
 
     fn batch<I: Iterator>(items: I) -> I {
         items
@@ -188,7 +225,7 @@ pub use growing::Growing;
 mod growing {
     use alloc::vec::Vec;
 
-    use super::{Bytes, Item, Limits, Nanos, Storage, sealed};
+    use super::{Bytes, Empty, Item, Limits, Nanos, Optional, Storage, sealed};
     use crate::{queue::GrowingQueue, task::cells::HeapCells};
 
     /// Storage on the heap. A closure of up to five words is kept in place, and a larger one is boxed.
@@ -220,6 +257,7 @@ mod growing {
         type Line<T: Item + Send> = GrowingQueue<T>;
         type Ranks<T: Send> = Vec<T>;
         type Timers<T: Send> = Vec<T>;
+        type IfTimers<T: Empty + Send> = Optional<T, 1>;
 
         fn batch<I: Iterator>(items: I) -> Vec<I::Item> {
             items.collect()

@@ -85,6 +85,13 @@ mod unwinding {
     }
 }
 
+/// For a state that the pool's own rules exclude. One panic serves them all, to keep firmware small.
+#[cold]
+#[inline(never)]
+pub(crate) fn broken() -> ! {
+    panic!("a bug in ebbpool")
+}
+
 /// Drops a panic's payload, whose destructor may panic in turn.
 pub(crate) fn dispose(mut panic: Panic) {
     for _ in 0..4 {

@@ -9,7 +9,7 @@ pub struct Instant(u64);
 
 impl Instant {
     /// Where sums saturate, 584 years from the start. No wait ends there.
-    const NEVER: Self = Self(u64::MAX);
+    pub(crate) const NEVER: Self = Self(u64::MAX);
 
     /// The instant `nanos` after the clock's start.
     #[inline]

@@ -78,7 +78,7 @@ impl<P: Port + InterruptParker> IsrHandle<P> {
         let (verdict, _, wakeups) = pool.hold_unflushed(|machine, hold| {
             let mut request = Request::new(Route::Now, self.0.priority, WhenFull::Refuse);
             (request.may_spawn, request.may_await_start) = (false, false);
-            let mut nothing_displaced = Parcel::HOLE;
+            let mut nothing_displaced = Parcel::hole();
             machine.admit(parcel, &mut nothing_displaced, &mut request, hold)
         });
         pool.port().flush_from_interrupt(wakeups);

@@ -84,6 +84,7 @@ impl List {
     /// # Safety
     ///
     /// `link` must be alive, and in no other list.
+    #[inline(never)]
     pub(crate) unsafe fn remove(&self, link: NonNull<Link>, key: Key<'_>) {
         // SAFETY: the caller vouches for it.
         let member = unsafe { link.as_ref() };

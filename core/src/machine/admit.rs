@@ -168,6 +168,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
         }
     }
 
+    #[inline(never)]
     fn refuse(&mut self, reason: RejectReason, request: &Request) -> Verdict {
         if request.when_full != WhenFull::Decline {
             self.count_rejection();
@@ -216,14 +217,13 @@ impl<S: Storage, K: Platform> Machine<S, K> {
     /// Hands the task to an idle worker, or queues it for a live one.
     #[inline(always)]
     fn place(&mut self, parcel: &mut Parcel<S>, priority: i32, hold: &mut Hold<'_, K>) -> bool {
-        if let Some(id) = self.crew.newest_idle() {
-            self.receive(parcel, hold);
-            self.hand(id, parcel.take(), hold);
-        } else if self.has_room() && self.live() > 0 {
-            self.receive(parcel, hold);
-            self.backlog.push(parcel.take(), priority, hold.key);
-        } else {
+        if self.crew.newest_idle().is_none() && !(self.has_room() && self.live() > 0) {
             return false;
+        }
+        self.receive(parcel, hold);
+        match self.crew.pop_idle() {
+            Some((id, worker)) => worker.deliver(id, parcel.take(), hold),
+            None => self.backlog.push(parcel.take(), priority, hold.key),
         }
         true
     }

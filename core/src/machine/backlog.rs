@@ -65,6 +65,15 @@ impl<S: Storage> Backlog<S> {
         self.len() - self.due_timers()
     }
 
+    #[inline]
+    pub(super) fn has_room(&self, capacity: usize) -> bool {
+        if self.is_ranked() || self.due_timers() > 0 {
+            self.load() < capacity
+        } else {
+            self.line.is_shorter_than(capacity)
+        }
+    }
+
     #[inline(always)]
     pub(super) fn push(&mut self, parcel: Parcel<S>, priority: i32, key: Key<'_>) {
         if self.is_ranked() {

@@ -29,7 +29,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
         }
         let is_empty = self.ctl.count() == 0 && self.leaving == 0 && self.backlog.len() == 0;
         let is_closing = matches!(self.state(), State::Shutdown | State::Stop);
-        if is_closing && is_empty && self.timers.held == 0 {
+        if is_closing && is_empty && self.timers().is_none_or(|timers| timers.held == 0) {
             self.set_ctl(State::Tidying, 0, hold);
             return Some(Chore::Terminate);
         }

@@ -3,10 +3,13 @@
 use core::ops::{Index, IndexMut};
 
 use crate::{
+    hold::Hold,
     parcel::Parcel,
-    port::WorkerId,
-    queue::{Item, Slots},
+    port::{Parker, WorkerId},
+    queue::Slots,
     storage::Storage,
+    sync::broken,
+    task::Place,
     time::{Instant, Tally},
 };
 
@@ -36,10 +39,34 @@ pub(super) struct Worker<S: Storage, T> {
     above: Option<WorkerId>,
     /// When its task began, if the pool has timing on.
     pub(super) busy_since: S::Tally,
-    /// When its keep-alive began. The clock is read only for a worker that can time out.
-    pub(super) idle_since: Option<Instant>,
+    /// When its keep-alive began, or `NEVER`: the clock is read only for a worker that can time out.
+    pub(super) idle_since: Instant,
     /// Unset until the thread arrives. It then looks for work, so it needs no wake-up.
     pub(super) thread: Option<T>,
+}
+
+impl<S: Storage, T> Worker<S, T> {
+    /// Leaves a task for this worker, which is busy from now on, and wakes it.
+    #[inline(always)]
+    pub(super) fn deliver<K: Parker<Thread = T>>(
+        &mut self,
+        id: WorkerId,
+        parcel: Parcel<S>,
+        hold: &mut Hold<'_, K>,
+    ) {
+        if let Some(task) = parcel.task() {
+            task.place.set(Place::Mailbox(id), hold.key);
+        }
+        self.mailbox = parcel;
+        self.wake(hold);
+    }
+
+    #[inline(always)]
+    pub(super) fn wake<K: Parker<Thread = T>>(&self, hold: &mut Hold<'_, K>) {
+        if let Some(thread) = &self.thread {
+            hold.wake(thread);
+        }
+    }
 }
 
 #[repr(C)]
@@ -80,13 +107,13 @@ impl<S: Storage, T: Send> Crew<S, T> {
     pub(super) fn add_slot(&mut self) -> Option<WorkerId> {
         let id = WorkerId::new(self.workers.len());
         let worker = Worker {
-            mailbox: Parcel::HOLE,
+            mailbox: Parcel::hole(),
             phase: Phase::Vacant,
             nesting: 0,
             below: self.vacant,
             above: None,
             busy_since: S::Tally::ZERO,
-            idle_since: None,
+            idle_since: Instant::NEVER,
             thread: None,
         };
         self.workers.try_push(worker).ok()?;
@@ -113,8 +140,26 @@ impl<S: Storage, T: Send> Crew<S, T> {
         worker.below = below;
     }
 
+    /// Makes the newest idle worker busy.
+    #[inline(always)]
+    pub(super) fn pop_idle(&mut self) -> Option<(WorkerId, &mut Worker<S, T>)> {
+        let id = self.top?;
+        self.connect(self[id].below, None);
+        self.busy += 1;
+        let worker = &mut self[id];
+        worker.phase = Phase::Busy;
+        Some((id, worker))
+    }
+
+    /// Makes a busy worker the newest idle one.
+    #[inline(always)]
+    pub(super) fn push_idle(&mut self, id: WorkerId) {
+        self.busy -= 1;
+        self.stack(id);
+    }
+
     /// Moves a counted worker to another phase, keeping the stack and the busy count in step.
-    #[inline]
+    #[inline(never)]
     pub(super) fn set_phase(&mut self, id: WorkerId, phase: Phase) {
         let worker = &mut self[id];
         let (above, below) = (worker.above, worker.below);
@@ -125,21 +170,25 @@ impl<S: Storage, T: Send> Crew<S, T> {
         }
         match phase {
             Phase::Busy => self.busy += 1,
-            Phase::Idle => {
-                let below = self.top;
-                let worker = &mut self[id];
-                (worker.below, worker.above, worker.idle_since) = (below, None, None);
-                match below {
-                    Some(below) => self[below].above = Some(id),
-                    None => self.bottom = Some(id),
-                }
-                self.top = Some(id);
-            }
+            Phase::Idle => self.stack(id),
             _ => {}
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn stack(&mut self, id: WorkerId) {
+        let below = self.top;
+        let worker = &mut self[id];
+        (worker.phase, worker.below, worker.above) = (Phase::Idle, below, None);
+        worker.idle_since = Instant::NEVER;
+        match below {
+            Some(below) => self[below].above = Some(id),
+            None => self.bottom = Some(id),
+        }
+        self.top = Some(id);
+    }
+
+    #[inline(always)]
     fn connect(&mut self, below: Option<WorkerId>, above: Option<WorkerId>) {
         match below {
             Some(below) => self[below].above = above,
@@ -157,13 +206,13 @@ impl<S: Storage, T: Send> Index<WorkerId> for Crew<S, T> {
 
     #[inline]
     fn index(&self, id: WorkerId) -> &Worker<S, T> {
-        &self.workers[id.index()]
+        self.workers.get(id.index()).unwrap_or_else(|| broken())
     }
 }
 
 impl<S: Storage, T: Send> IndexMut<WorkerId> for Crew<S, T> {
     #[inline]
     fn index_mut(&mut self, id: WorkerId) -> &mut Worker<S, T> {
-        &mut self.workers[id.index()]
+        self.workers.get_mut(id.index()).unwrap_or_else(|| broken())
     }
 }

@@ -7,6 +7,7 @@ use crate::{
     hold::Hold,
     parcel::Parcel,
     storage::Storage,
+    time::Instant,
 };
 
 impl<S: Storage, K: Platform> Machine<S, K> {
@@ -26,10 +27,10 @@ impl<S: Storage, K: Platform> Machine<S, K> {
         let restarts_clocks = settings.core_size < old.core_size
             || (settings.allow_core_timeout && !old.allow_core_timeout);
         for worker in self.crew.all().iter_mut().filter(|worker| worker.phase == Phase::Idle) {
-            worker.idle_since.take_if(|_| restarts_clocks);
-            if let Some(thread) = &worker.thread {
-                hold.wake(thread);
+            if restarts_clocks {
+                worker.idle_since = Instant::NEVER;
             }
+            worker.wake(hold);
         }
         self.offer_room(usize::MAX, hold);
         settings.core_size.saturating_sub(old.core_size).min(self.backlog.len())

@@ -39,8 +39,7 @@ use crate::{
     parcel::Parcel,
     port::{Parker, ThreadSpawner, WorkerId},
     queue::{Node, Ranked},
-    storage::Storage,
-    task::Place,
+    storage::{Empty, Storage},
     time::{Instant, Tally},
 };
 
@@ -65,7 +64,7 @@ pub(crate) struct Machine<S: Storage, K: Parker> {
     capacity: usize,
     size_before_queueing: usize,
     settings: Settings,
-    timers: Timers<S>,
+    timers: S::IfTimers<Timers<S>>,
     rejected: u64,
     panicked: u64,
     waited: S::Tally,
@@ -81,6 +80,16 @@ struct Timers<S: Storage> {
     watcher: Option<WorkerId>,
     watched: Instant,
     missed_runs: u64,
+}
+
+impl<S: Storage> Empty for Timers<S> {
+    const EMPTY: Self = Self {
+        held: 0,
+        pending: Ranked::EMPTY,
+        watcher: None,
+        watched: Instant::from_nanos(0),
+        missed_runs: 0,
+    };
 }
 
 struct Timer<S: Storage> {
@@ -116,13 +125,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
         capacity: 0,
         size_before_queueing: 0,
         settings: Settings::UNSET,
-        timers: Timers {
-            held: 0,
-            pending: Ranked::EMPTY,
-            watcher: None,
-            watched: Instant::from_nanos(0),
-            missed_runs: 0,
-        },
+        timers: Empty::EMPTY,
         rejected: 0,
         panicked: 0,
         waited: S::Tally::ZERO,
@@ -166,7 +169,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
 
     #[inline]
     fn has_room(&self) -> bool {
-        self.backlog.load() < self.capacity
+        self.backlog.has_room(self.capacity)
     }
 
     #[inline]
@@ -238,25 +241,13 @@ impl<S: Storage, K: Platform> Machine<S, K> {
         self.note_room(hold);
     }
 
-    #[inline(always)]
     fn hand(&mut self, id: WorkerId, parcel: Parcel<S>, hold: &mut Hold<'_, K>) {
-        if let Some(task) = parcel.task() {
-            task.place.set(Place::Mailbox(id), hold.key);
-        }
-        self.crew[id].mailbox = parcel;
-        self.rouse(id, hold);
-    }
-
-    fn rouse(&mut self, id: WorkerId, hold: &mut Hold<'_, K>) {
         self.crew.set_phase(id, Phase::Busy);
-        self.wake(id, hold);
+        self.crew[id].deliver(id, parcel, hold);
     }
 
-    #[inline]
     fn wake(&self, id: WorkerId, hold: &mut Hold<'_, K>) {
-        if let Some(thread) = &self.crew[id].thread {
-            hold.wake(thread);
-        }
+        self.crew[id].wake(hold);
     }
 
     /// Wakes as many waiting submitters as there are new places.
@@ -279,7 +270,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
     #[inline]
     fn note_room(&self, hold: &mut Hold<'_, K>) {
         self.offer_room(1, hold);
-        if self.is_idle() {
+        if !hold.board().idle.is_empty(hold.key) && self.is_idle() {
             hold.call_all(&hold.board().idle);
         }
     }

@@ -21,11 +21,11 @@ impl<S: Storage, K: Platform> Machine<S, K> {
             core_size: self.settings.core_size,
             max_size: self.settings.max_size,
             queue_capacity: self.settings.queue.capacity(),
-            timers: self.timers.pending.len(),
+            timers: self.timers().map_or(0, |timers| timers.pending.len()),
             completed: self.completed,
             rejected: self.rejected,
             panicked: self.panicked,
-            missed_runs: self.timers.missed_runs,
+            missed_runs: self.timers().map_or(0, |timers| timers.missed_runs),
             timing: self.is_timing().then(|| self.timing(port.now())),
         }
     }

@@ -5,7 +5,7 @@
 
 use core::num::NonZeroUsize;
 
-use super::{Machine, Phase, Platform, Timer};
+use super::{Machine, Phase, Platform, Timer, Timers};
 use crate::{
     hold::Hold,
     lock::Key,
@@ -19,11 +19,17 @@ use crate::{
 };
 
 impl<S: Storage, K: Platform> Machine<S, K> {
+    /// `None` in a pool with no timer slots, which must not touch `self.timers`.
+    #[inline]
+    pub(super) fn timers(&self) -> Option<&Timers<S>> {
+        (S::LIMITS.timers > 0).then(|| &*self.timers)
+    }
+
     /// Whether there is anything for [`fire_timers`](Self::fire_timers) or
     /// [`tend_timers`](Self::tend_timers) to do.
     #[inline]
     pub(crate) fn has_timers(&self) -> bool {
-        S::LIMITS.timers > 0 && (self.timers.held > 0 || self.timers.watcher.is_some())
+        self.timers().is_some_and(|timers| timers.held > 0 || timers.watcher.is_some())
     }
 
     /// Begins every hold, so that each decision sees the due timers in the queue.
@@ -159,7 +165,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
     }
 
     fn first_timer(&self) -> Option<(NonZeroUsize, Instant)> {
-        let ticket = self.timers.pending.first().filter(|_| S::LIMITS.timers > 0)?;
+        let ticket = self.timers()?.pending.first()?;
         Some((ticket, Instant::from_nanos(self.timers.pending.node(ticket).key)))
     }
 

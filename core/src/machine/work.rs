@@ -13,6 +13,7 @@ use crate::{
 
 /// What a worker is to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u32)]
 pub(crate) enum Next {
     /// Run the task that is now in its hand, then call [`Machine::next`].
     Run,
@@ -68,7 +69,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
             self.offer_room(1, hold);
             return self.begin(id, hand, hold);
         }
-        self.crew.set_phase(id, Phase::Idle);
+        self.crew.push_idle(id);
         self.note_room(hold);
         self.rest(id, hold)
     }
@@ -139,11 +140,18 @@ impl<S: Storage, K: Platform> Machine<S, K> {
         let is_needed = self.ctl.is_running_within(self.settings.core_size)
             && !self.settings.allow_core_timeout
             && !self.has_timers();
-        let next = if is_needed { Next::Sleep } else { self.rest_or_retire(id, hold) };
-        if hold.has_chores && next != Next::Retire { Next::LookAgain } else { next }
+        if is_needed && !hold.has_chores {
+            return Next::Sleep;
+        }
+        hold.aside(|hold| self.rest_uncommon(id, hold))
     }
 
     #[inline(never)]
+    fn rest_uncommon(&mut self, id: WorkerId, hold: &mut Hold<'_, K>) -> Next {
+        let next = self.rest_or_retire(id, hold);
+        if hold.has_chores && next != Next::Retire { Next::LookAgain } else { next }
+    }
+
     fn rest_or_retire(&mut self, id: WorkerId, hold: &mut Hold<'_, K>) -> Next {
         if !self.ctl.is_running() || self.is_above_max() {
             return self.retire(id, hold);
@@ -152,8 +160,9 @@ impl<S: Storage, K: Platform> Machine<S, K> {
             due
         } else if self.settings.allow_core_timeout || self.ctl.count() > self.settings.core_size {
             let now = hold.now();
-            let since = *self.crew[id].idle_since.get_or_insert(now);
-            let expiry = hold.after(since, self.settings.keep_alive);
+            let worker = &mut self.crew[id];
+            worker.idle_since = worker.idle_since.min(now);
+            let expiry = hold.after(worker.idle_since, self.settings.keep_alive);
             if now >= expiry {
                 return self.retire(id, hold);
             }
@@ -164,6 +173,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
         deadline.as_deadline().map_or(Next::Sleep, Next::SleepUntil)
     }
 
+    #[inline(never)]
     fn retire(&mut self, id: WorkerId, hold: &mut Hold<'_, K>) -> Next {
         self.crew.set_phase(id, Phase::Leaving);
         self.leaving += 1;

@@ -65,7 +65,7 @@ impl<P: Port> PoolHandle<P> {
         let pool = &*self.pool;
         request.worker = pool.port().current_worker();
         request.may_await_start = !pool.port().is_spawning();
-        let mut displaced = Parcel::HOLE;
+        let mut displaced = Parcel::hole();
         let mut may_doze = !P::DOZE.is_zero();
         loop {
             let verdict = pool.wait(&pool.board().room, |machine, hold, _| {

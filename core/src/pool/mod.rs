@@ -21,7 +21,7 @@ pub use self::admission::Admission;
 use crate::{
     config::{Config, ConfigError},
     ctl::State,
-    hold::{Base, Board, Hold},
+    hold::{Base, Board, Hold, surely_after},
     hooks::Hooks,
     lock::{Key, Locked, wait::Threads},
     machine::{Chore, Machine},
@@ -388,7 +388,7 @@ impl<P: Port> Pool<P> {
 
     /// The first reading of the clock at which `span` has surely passed.
     pub(crate) fn deadline(&self, span: Duration) -> Instant {
-        self.port().now().surely_after(span, self.port().resolution())
+        surely_after(self.port(), self.port().now(), span)
     }
 
     /// Runs a hook, destructor or waker. Its panic is counted, and goes no further.

@@ -14,6 +14,12 @@ impl<T, const N: usize> Line<T> for ArrayBlockingQueue<T, N> {
         self.0.len()
     }
 
+    /// The ring keeps a flag for being full, but has to work out its length.
+    #[inline]
+    fn is_shorter_than(&self, limit: usize) -> bool {
+        !self.0.is_full() && (limit >= N || self.0.len() < limit)
+    }
+
     #[inline]
     fn next_ticket(&self) -> usize {
         0
@@ -21,7 +27,7 @@ impl<T, const N: usize> Line<T> for ArrayBlockingQueue<T, N> {
 
     #[inline]
     fn push(&mut self, item: T) {
-        assert!(self.0.push_back(item).is_ok());
+        self.0.push_back(item).unwrap_or_else(|_| crate::sync::broken());
     }
 
     #[inline]
@@ -39,7 +45,7 @@ impl<T, const N: usize> Line<T> for ArrayBlockingQueue<T, N> {
         wanted: impl Fn(&T) -> bool,
         _: impl Fn(&T, usize),
     ) -> Option<T> {
-        let found = (0..self.0.len()).find(|&index| self.0.get(index).is_some_and(&wanted))?;
+        let found = self.0.iter().position(wanted)?;
         for index in (0..found).rev() {
             self.0.swap(index, index + 1);
         }

@@ -39,6 +39,11 @@ pub trait Line<T> {
 
     fn len(&self) -> usize;
 
+    #[inline]
+    fn is_shorter_than(&self, limit: usize) -> bool {
+        self.len() < limit
+    }
+
     /// The ticket that the next item will get.
     fn next_ticket(&self) -> usize;
 

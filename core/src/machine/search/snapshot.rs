@@ -70,7 +70,10 @@ impl<S: Storage, const R: bool> World<'_, S, R> {
                 workers.push(Slot {
                     phase: worker.phase,
                     mailbox: worker.mailbox.take(),
-                    idle_since: worker.idle_since.filter(|_| worker.phase == Phase::Idle),
+                    idle_since: worker
+                        .idle_since
+                        .as_deadline()
+                        .filter(|_| worker.phase == Phase::Idle),
                     watches: (watcher == Some(WorkerId::new(index))).then_some(watched),
                     has_arrived: worker.thread.is_some(),
                     depth: 0,

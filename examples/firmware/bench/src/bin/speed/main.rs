@@ -53,11 +53,11 @@ fn cost(priority: u32, submit: impl Fn(Payload) -> bool) -> u32 {
     assert!(submit([0; 3]));
     SUM.store(0, Relaxed);
     let mut nanos = 0;
-    for _ in 0..ROUNDS {
+    for round in 0..ROUNDS {
         board::set_priority(priority);
         let start = timer::nanos();
-        for _ in 0..BURST {
-            assert!(submit(core::hint::black_box([1, 2, 3])));
+        for index in 0..BURST as u32 {
+            assert!(submit([index, round, priority]));
         }
         if priority == ABOVE_WORKER {
             board::set_priority(BELOW_WORKER);
@@ -65,6 +65,7 @@ fn cost(priority: u32, submit: impl Fn(Payload) -> bool) -> u32 {
         nanos += timer::nanos().wrapping_sub(start);
     }
     let jobs = ROUNDS * BURST as u32;
-    assert_eq!(SUM.load(Relaxed), 6 * jobs);
+    let doubled_mean = (BURST as u32 - 1) + (ROUNDS - 1) + 2 * priority;
+    assert_eq!(2 * SUM.load(Relaxed), doubled_mean * jobs, "a job was lost");
     nanos / NANOS_PER_INSTRUCTION / jobs
 }
