@@ -1,7 +1,9 @@
 //! What the tests on OS threads share: gates to order events, and counters of each task's fate.
 
 pub mod careless;
-
+pub mod isolation;
+#[cfg(doctest)]
+mod manual;
 pub mod shared;
 
 use std::{
@@ -127,5 +129,14 @@ impl Fates {
     /// Tasks that were dropped without running.
     pub fn dropped(&self) -> usize {
         self.0[0].load(SeqCst)
+    }
+}
+
+/// Calls its closure when it is dropped.
+pub struct OnDrop<F: FnMut()>(pub F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
     }
 }
