@@ -175,11 +175,9 @@ impl Port for OsThreads {
         Some(self.has_hooks.then(|| self.user_code.lock().hooks.clone())??)
     }
 
-    fn terminate(&self) {
+    fn drop_user_code(&self) {
         let user_code = std::mem::take(&mut *self.user_code.lock());
-        if let Some(hooks) = &user_code.hooks {
-            hooks.on_terminated();
-        }
+        drop(user_code);
     }
 
     fn hold_up_termination(&self, user_code: impl FnOnce()) {

@@ -11,7 +11,7 @@ use std::{
     thread::{self, JoinHandle},
 };
 
-use ebbpool_core::SpawnError;
+use ebbpool_core::{SpawnError, drop_panic};
 use parking_lot::Mutex;
 
 use crate::callbacks::{Factory, Work};
@@ -87,8 +87,7 @@ impl Threads {
 
 fn join(thread: JoinHandle<()>) {
     // Only a factory's own wrapper can panic, and the panic hook has shown that.
-    let outcome = thread.join();
-    mem::forget(catch_unwind(AssertUnwindSafe(|| drop(outcome))));
+    thread.join().unwrap_or_else(drop_panic);
 }
 
 const UNDECIDED: u8 = 0;
@@ -131,10 +130,7 @@ fn call_factory(
         Errand { work: Some(work), fate: Arc::clone(&fate), starter: thread::current().id() };
     let outcome =
         catch_unwind(AssertUnwindSafe(|| factory(builder, Box::new(|| drop(errand))).ok()));
-    let spawned = outcome.unwrap_or_else(|panic| {
-        mem::forget(catch_unwind(AssertUnwindSafe(|| drop(panic))));
-        None
-    });
+    let spawned = outcome.map_err(drop_panic).ok().flatten();
     let fate = decide(&fate, if spawned.is_some() { PROMISED } else { VOID });
     (spawned, fate != VOID)
 }

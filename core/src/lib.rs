@@ -76,5 +76,11 @@ pub use self::{
     work::WithValue,
 };
 
+/// For backends: drops the payload of a panic that they caught, even if its destructor panics.
+#[cfg(feature = "std")]
+pub fn drop_panic(payload: alloc::boxed::Box<dyn core::any::Any + Send>) {
+    sync::dispose(payload);
+}
+
 /// The highest max size: what the 29 bits of the ctl word can count.
 pub const MOST_WORKERS: usize = ctl::MOST_WORKERS;

@@ -186,9 +186,9 @@ impl<S: Storage, K: Spawner> Port for Simulated<S, K> {
         Some(Box::new(TakingTurns { baton: Arc::clone(&self.baton), user }))
     }
 
-    fn terminate(&self) {
+    fn drop_user_code(&self) {
         let user_code = std::mem::take(&mut *self.user_code.lock());
-        user_code.hooks.on_terminated();
+        drop(user_code);
     }
 
     fn hold_up_termination(&self, user_code: impl FnOnce()) {

@@ -65,15 +65,11 @@ pub trait Port: Parker + ThreadSpawner + Sized + Send + Sync + 'static {
     /// The user's hooks. A worker asks once, as it starts.
     fn hooks(&self) -> Option<Self::Hooks>;
 
-    /// Runs the terminated hook. No hook or handler is needed afterwards.
-    fn terminate(&self) {
-        if let Some(hooks) = self.hooks() {
-            hooks.on_terminated();
-        }
-    }
+    /// Called after the terminated hook, when no hook or handler is needed any more.
+    fn drop_user_code(&self) {}
 
     /// Runs user code that termination waits for, though it may be on no worker: the terminated
-    /// hook, and the destructors of the timers that a shutdown cancels.
+    /// hook, and the destructors of hooks and of the timers that a shutdown cancels.
     #[inline]
     fn hold_up_termination(&self, user_code: impl FnOnce()) {
         user_code();
@@ -297,7 +293,12 @@ impl<P: Port> Pool<P> {
                 // One failure ends the tries; the next task or timer brings another.
                 Chore::Spawn(id) => may_spawn = self.spawn_spare(id).0,
                 Chore::Terminate => {
-                    self.contain(|| self.port().hold_up_termination(|| self.port().terminate()));
+                    let port = self.port();
+                    port.hold_up_termination(|| {
+                        self.contain(|| port.hooks().map(|hooks| hooks.on_terminated()));
+                        // Apart, or a destructor's panic during the hook's would abort.
+                        self.contain(|| port.drop_user_code());
+                    });
                     self.emit(Event::Entered(State::Terminated));
                     self.hold(|machine, hold| machine.terminate(hold));
                 }

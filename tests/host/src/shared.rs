@@ -1,6 +1,6 @@
 //! Runs the JDK's traces and the shared scenarios on a host's backend.
 
-use std::{env, fs, ops::Deref, panic, path::Path};
+use std::{env, fs, ops::Deref, panic, path::Path, sync::Mutex};
 
 use ebbpool_core::{Config, PoolHandle, Port};
 use ebbpool_scenarios::{Line, Replay, Replayed, Rig, Stage, scenarios};
@@ -18,7 +18,10 @@ struct Run<P: Port, R> {
 
 impl<P: Port<Lock: Default>, R: Deref<Target = PoolHandle<P>>> Run<P, R> {
     fn new(rig: R) -> Self {
-        let stage = Box::leak(Box::new(Stage::new(Default::default())));
+        // A stage must be `'static`. While it is listed here, a leak checker can still reach it.
+        static STAGES: Mutex<Vec<&dyn Sync>> = Mutex::new(Vec::new());
+        let stage = &*Box::leak(Box::new(Stage::new(Default::default())));
+        STAGES.lock().unwrap().push(stage);
         Self { replay: Replay { pool: rig.handle(), stage }, rig }
     }
 }

@@ -12,6 +12,7 @@ use ebbpool::{
     Builder, Context, Interrupted, JoinError, Policy, PoolHandle, Queue, RejectReason, Rejected,
     TaskHandle, ThreadPool,
 };
+pub use ebbpool_host_tests::OnDrop;
 use ebbpool_host_tests::{Gate, Occupied, PATIENCE, occupy};
 
 /// A wait that a test expects to run out.
@@ -227,14 +228,5 @@ impl<T> Blocked<T> {
     #[track_caller]
     pub fn finish(self) -> T {
         self.0.recv_timeout(PATIENCE / 2).expect("the call never returned")
-    }
-}
-
-/// Runs its closure when it is dropped.
-pub struct OnDrop<F: FnMut()>(pub F);
-
-impl<F: FnMut()> Drop for OnDrop<F> {
-    fn drop(&mut self) {
-        self.0();
     }
 }

@@ -7,5 +7,6 @@ mod limits;
 mod other_pools;
 mod payloads;
 mod ports;
+mod subscribers;
 mod support;
 mod user_code;

@@ -443,3 +443,14 @@ fn a_terminated_hook_may_drop_its_pool_through_another_pool_s_hook() {
     };
     check(site, Trap::drop_pool, 0);
 }
+
+#[test]
+fn a_terminated_hook_and_a_handler_s_destructor_may_both_panic() {
+    let armed = bomb();
+    let pool = Builder::single().on_terminated(|| blow_up("hook")).rejection_handler(move |_| {
+        let _owned = &armed;
+    });
+    let pool = pool.build().unwrap();
+    pool.shutdown();
+    assert_eq!((pool.state(), pool.stats().panicked), (State::Terminated, 2));
+}
