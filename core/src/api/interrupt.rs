@@ -76,6 +76,9 @@ impl<P: Port + InterruptParker> IsrHandle<P> {
     fn admit(&self, parcel: &mut ParcelOf<P>) -> Result<Admission, Refusal> {
         let pool = &*self.0.pool;
         let (verdict, _, wakeups) = pool.hold_unflushed(|machine, hold| {
+            if machine.accept(parcel, self.0.priority, hold) {
+                return Verdict::Accepted;
+            }
             let mut request = Request::new(Route::Now, self.0.priority, WhenFull::Refuse);
             (request.may_spawn, request.may_await_start) = (false, false);
             let mut nothing_displaced = Parcel::hole();

@@ -46,9 +46,11 @@ impl<T, const N: usize> Line<T> for ArrayBlockingQueue<T, N> {
         _: impl Fn(&T, usize),
     ) -> Option<T> {
         let found = self.0.iter().position(wanted)?;
-        for index in (0..found).rev() {
-            self.0.swap(index, index + 1);
+        // Each item before it moves one place back, and pushes out the next.
+        let mut loose = self.0.pop_front()?;
+        for place in self.0.iter_mut().take(found) {
+            loose = core::mem::replace(place, loose);
         }
-        self.0.pop_front()
+        Some(loose)
     }
 }
