@@ -19,6 +19,7 @@
 /* The stack headroom in the stats. */
 #define INCLUDE_uxTaskGetStackHighWaterMark 1
 
+#define INCLUDE_vTaskDelay 1
 #define configUSE_PREEMPTION 1
 #define configTICK_TYPE_WIDTH_IN_BITS TICK_TYPE_WIDTH_32_BITS
 #define configMAX_PRIORITIES 8
@@ -31,7 +32,6 @@
 /* One tick is no whole number of nanoseconds, and the other is longer than a millisecond. */
 #define configTICK_RATE_HZ (BOARD_HEAP ? 100 : 1024)
 #define configINITIAL_TICK_COUNT (-10)
-#define INCLUDE_vTaskDelay 1
 #define INCLUDE_xTaskGetHandle 1
 #define configUSE_TICKLESS_IDLE 2
 void board_on_idle(unsigned long ticks);

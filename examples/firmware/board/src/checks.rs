@@ -10,7 +10,6 @@ unsafe extern "C" {
     safe static board_tick_rate_hz: u32;
     safe static board_skips_idle_time: AtomicBool;
     safe fn xTaskGetTickCount() -> u32;
-    safe fn vTaskDelay(ticks: u32);
     #[cfg(feature = "heap")]
     safe fn xPortGetFreeHeapSize() -> usize;
     fn xTaskGetHandle(name: *const c_char) -> *mut c_void;
@@ -27,11 +26,6 @@ pub fn ticks() -> u32 {
     xTaskGetTickCount()
 }
 
-/// Blocks the calling task until `ticks` more have begun.
-pub fn sleep_ticks(ticks: u32) {
-    vTaskDelay(ticks);
-}
-
 /// While `skip` is set, the tick count jumps to the next deadline whenever every task sleeps.
 /// Returns what was set before.
 pub fn skip_idle_time(skip: bool) -> bool {
@@ -46,18 +40,18 @@ pub fn free_heap() -> usize {
     xPortGetFreeHeapSize()
 }
 
-/// Deletes the task called `name`, and says whether there was one.
+/// Whether there is a task called `name`.
+pub fn has_task(name: &CStr) -> bool {
+    // SAFETY: the name is a C string.
+    !unsafe { xTaskGetHandle(name.as_ptr()) }.is_null()
+}
+
+/// Deletes the task called `name`.
 ///
 /// # Safety
 ///
-/// Nothing may use that task's handle, or anything on its stack, again.
-pub unsafe fn delete_task(name: &CStr) -> bool {
+/// There must be such a task, and nothing may use its handle or its stack again.
+pub unsafe fn delete_task(name: &CStr) {
     // SAFETY: the name is a C string, the handle is fresh, and the caller answers for the rest.
-    unsafe {
-        let task = xTaskGetHandle(name.as_ptr());
-        if !task.is_null() {
-            vTaskDelete(task);
-        }
-        !task.is_null()
-    }
+    unsafe { vTaskDelete(xTaskGetHandle(name.as_ptr())) };
 }

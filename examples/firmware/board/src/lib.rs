@@ -14,4 +14,4 @@ pub use cortex_m_rt::entry;
 #[cfg(target_arch = "riscv32")]
 pub use riscv_rt::entry;
 pub use semihosting::{println, process::exit};
-pub use task::{Task, set_priority, start_scheduler};
+pub use task::{Task, set_priority, sleep_ticks, start_scheduler};

@@ -24,6 +24,7 @@ unsafe extern "C" {
     ) -> *mut c_void;
     fn vTaskSuspend(task: *mut c_void);
     fn vTaskPrioritySet(task: *mut c_void, priority: u32);
+    safe fn vTaskDelay(ticks: u32);
     fn vTaskStartScheduler();
 }
 
@@ -79,6 +80,11 @@ unsafe extern "C" fn run(body: *mut c_void) {
     body();
     // SAFETY: null means the calling task, and nothing resumes it.
     unsafe { vTaskSuspend(null_mut()) };
+}
+
+/// Blocks the calling task until `ticks` more have begun.
+pub fn sleep_ticks(ticks: u32) {
+    vTaskDelay(ticks);
 }
 
 /// Changes the priority of the calling task.

@@ -22,6 +22,12 @@ pub fn nanos() -> u32 {
     machine::nanos()
 }
 
+/// Makes the interrupt too urgent for the kernel to mask. It must then leave the kernel and the pool alone.
+#[cfg(target_arch = "arm")]
+pub fn outrank_the_kernel() {
+    machine::cortex_m::set_timer_priority(0);
+}
+
 pub(crate) fn on_interrupt() {
     machine::disarm_timer();
     let handler = critical_section::with(|cs| HANDLER.borrow(cs).get());

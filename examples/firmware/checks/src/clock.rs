@@ -3,8 +3,8 @@
 use core::time::Duration;
 
 use board::{
-    checks::{sleep_ticks, tick_rate_hz, ticks},
-    timer,
+    checks::{tick_rate_hz, ticks},
+    sleep_ticks, timer,
 };
 use ebbpool_rtos::Config;
 use embedded_hal::delay::DelayNs;

@@ -6,8 +6,11 @@
 
 use core::{mem::MaybeUninit, time::Duration};
 
-use board::checks::{delete_task, sleep_ticks};
-use ebbpool_rtos::{Config, FixedCapacities, FreeRtos, PoolHandle, State, ThreadPool};
+use board::{
+    checks::{delete_task, has_task},
+    sleep_ticks,
+};
+use ebbpool_rtos::{Config, FixedCapacities, FreeRtos, PoolHandle, ThreadPool};
 
 #[cfg(feature = "heap")]
 pub type Stacks = ebbpool_rtos::HeapStacks;
@@ -51,13 +54,15 @@ pub fn with_unstarted<C: FixedCapacities>(check: impl FnOnce(Pool<C>)) {
     board::set_priority(BELOW_WORKERS);
     pool.handle().shutdown();
     assert!(pool.handle().await_termination(Duration::from_secs(1)));
-    assert_eq!(pool.handle().state(), State::Terminated);
     let_idle_task_run();
 
     let residents = if was_started && !cfg!(feature = "heap") { C::LIMITS.workers } else { 0 };
     for (index, name) in [c"pool-1", c"pool-2", c"pool-3", c"pool-4"].into_iter().enumerate() {
-        // SAFETY: the pool has terminated, so the task is dormant and nothing will wake it.
-        assert_eq!(unsafe { delete_task(name) }, index < residents, "task {name:?}");
+        assert_eq!(has_task(name), index < residents, "task {name:?}");
+        if index < residents {
+            // SAFETY: the pool has terminated, so the task is dormant and nothing will wake it.
+            unsafe { delete_task(name) };
+        }
     }
 }
 

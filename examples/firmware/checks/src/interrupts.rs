@@ -29,7 +29,7 @@ fn submit_from_interrupt(pool: Handle) -> (Outcome, u32) {
     static OUTCOME: Mutex<Cell<Option<Outcome>>> = Mutex::new(Cell::new(None));
 
     // Just after a tick, so that the next cannot be what switches to the worker.
-    board::checks::sleep_ticks(1);
+    board::sleep_ticks(1);
     let runs_before = RUNS.get();
     critical_section::with(|cs| POOL.borrow(cs).set(Some(pool)));
     board::timer::start(20_000, || {

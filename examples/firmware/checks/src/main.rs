@@ -33,8 +33,8 @@ macro_rules! run {
 #[board::entry]
 fn main() -> ! {
     static CHECKS: Task<3072> = Task::new();
-    CHECKS.spawn(c"checks", fixture::BELOW_WORKERS, run_all);
     starting::submit_before_the_scheduler_starts();
+    CHECKS.spawn(c"checks", fixture::BELOW_WORKERS, run_all);
     board::start_scheduler()
 }
 

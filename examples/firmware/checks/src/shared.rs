@@ -32,7 +32,7 @@ impl Rig for AtPriority {
     fn pass(&mut self, span: Duration) {
         // A wait in the pool is rounded up, after the tick in progress.
         let ticks = (span.as_micros() as u32 * tick_rate_hz()).div_ceil(1_000_000) + 2;
-        board::checks::sleep_ticks(ticks);
+        board::sleep_ticks(ticks);
     }
 }
 

@@ -22,11 +22,14 @@ static EARLY_RUNS: Counter = Counter::new();
 
 pub fn submit_before_the_scheduler_starts() {
     static EARLY: ThreadPool<WithStack<LEAST>, Stacks> = ThreadPool::new();
-    let pool = EARLY.start("early", WORKERS, Config::new()).unwrap();
+    let refused = EARLY.handle().execute(|| ()).unwrap_err();
+    assert_eq!(refused.reason(), RejectReason::NotStarted);
+    let pool = EARLY.start("before-the-scheduler", WORKERS, Config::new()).unwrap();
     for _ in 0..2 {
         pool.execute(|| _ = EARLY_RUNS.bump()).unwrap();
     }
     pool.shutdown();
+    assert!(board::checks::has_task(c"before-th-1"), "a long name should give way to the number");
 }
 
 pub fn a_task_submitted_before_the_scheduler_started_has_run() {

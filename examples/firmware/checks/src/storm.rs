@@ -8,7 +8,7 @@ use core::{
     time::Duration,
 };
 
-use board::{Task, checks::sleep_ticks, println, timer};
+use board::{Task, println, sleep_ticks, timer};
 use critical_section::Mutex;
 use ebbpool_core::ThreadSpawner;
 use ebbpool_rtos::{Admission, Config, Policy, Queue, State};

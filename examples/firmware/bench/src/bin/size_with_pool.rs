@@ -15,6 +15,7 @@ fn main() -> ! {
         board::exit(1);
     }
     TASK.spawn(c"main", 1, || {
+        board::sleep_ticks(1);
         let status = core::hint::black_box(0);
         if POOL.handle().execute(move || board::exit(status)).is_err() {
             board::exit(1);

@@ -1,4 +1,4 @@
-//! Firmware with the kernel and one task. `size_with_pool` is the same with a pool.
+//! Firmware with the kernel and one task that sleeps. `size_with_pool` is the same with a pool.
 #![no_std]
 #![no_main]
 
@@ -6,6 +6,9 @@
 #[board::entry]
 fn main() -> ! {
     static TASK: board::Task<1024> = board::Task::new();
-    TASK.spawn(c"main", 1, || board::exit(core::hint::black_box(0)));
+    TASK.spawn(c"main", 1, || {
+        board::sleep_ticks(1);
+        board::exit(core::hint::black_box(0));
+    });
     board::start_scheduler()
 }

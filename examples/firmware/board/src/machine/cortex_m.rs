@@ -14,8 +14,12 @@ const PRIORITIES_FROM_8: Register = Register(0xE000_E408);
 const TIMER_PRIORITY: u32 = 0x80;
 
 pub(super) fn enable_timer_interrupt() {
-    PRIORITIES_FROM_8.write(TIMER_PRIORITY);
+    set_timer_priority(TIMER_PRIORITY);
     INTERRUPT_ENABLE.write(1 << TIMER_INTERRUPT);
+}
+
+pub(crate) fn set_timer_priority(priority: u32) {
+    PRIORITIES_FROM_8.write(priority);
 }
 
 #[exception]

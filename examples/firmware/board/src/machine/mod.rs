@@ -4,7 +4,7 @@
 #![allow(unsafe_code, reason = "touches hardware")]
 
 #[cfg(target_arch = "arm")]
-mod cortex_m;
+pub(crate) mod cortex_m;
 #[cfg_attr(board = "mps2", path = "mps2.rs")]
 #[cfg_attr(board = "microbit", path = "microbit.rs")]
 #[cfg_attr(board = "virt", path = "virt.rs")]

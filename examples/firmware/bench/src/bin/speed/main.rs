@@ -6,16 +6,12 @@ mod plain_queue;
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use bench::{ABOVE_WORKER, BELOW_WORKER, NANOS_PER_INSTRUCTION, WORKER};
 use board::{Task, println, timer};
 use ebbpool_rtos::{Config, ThreadPool, capacities};
 
 const BURST: usize = 16;
 const ROUNDS: u32 = 20;
-const NANOS_PER_INSTRUCTION: u32 = 32;
-
-const BELOW_WORKER: u32 = 1;
-const WORKER: u32 = 2;
-const ABOVE_WORKER: u32 = 3;
 
 type Payload = [u32; 3];
 
