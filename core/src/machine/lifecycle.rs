@@ -36,8 +36,8 @@ impl<S: Storage, K: Platform> Machine<S, K> {
         settings.core_size.saturating_sub(old.core_size).min(self.backlog.len())
     }
 
-    /// Moves to `Shutdown` or `Stop`, and says whether that was a change. The caller then takes out
-    /// the timers, and after `Stop` the queue.
+    /// Moves to `Shutdown` or `Stop`, and says whether that was a change. The caller then does the
+    /// chores, and takes out the timers and after `Stop` the queue.
     pub(crate) fn close(&mut self, state: State, hold: &mut Hold<'_, K>) -> bool {
         if self.ctl.has_reached(state) {
             return false;
@@ -48,7 +48,6 @@ impl<S: Storage, K: Platform> Machine<S, K> {
             hold.wake(thread);
         }
         self.offer_room(usize::MAX, hold);
-        self.note_departure(hold);
         true
     }
 

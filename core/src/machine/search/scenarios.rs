@@ -144,8 +144,10 @@ fn the_watch_passes_to_a_new_worker() {
 fn three_workers_with_every_queue_and_policy() {
     for queue in [Bounded(2), Priority(2), HandOff] {
         for policy in POLICIES.into_iter().filter(|&it| (queue, it) != (HandOff, DiscardOldest)) {
+            // Only displacing decides anything by priority.
             let calls = [SUBMIT, Cancel, URGENT];
-            let calls = &calls[..if queue == Priority(2) { 3 } else { 2 }];
+            let calls =
+                &calls[..if (queue, policy) == (Priority(2), DiscardOldest) { 3 } else { 2 }];
             Scenario::new((1, 3), queue, policy, calls).search_all_backends();
         }
     }

@@ -66,6 +66,21 @@ fn no_task_rests_on_another_submitters_failed_start() {
 }
 
 #[test]
+fn a_start_that_fails_during_shutdown_ends_the_pool() {
+    for prestarts in [false, true] {
+        model(move || {
+            let pool = TestPool::new(Config::new());
+            pool.port().fail_one_spawn();
+            let closer = pool.race(|pool| pool.shutdown());
+            assert!(if prestarts { pool.prestart() == 0 } else { pool.execute(|| ()).is_err() });
+            closer.join().unwrap();
+            assert!(pool.await_termination(Duration::ZERO));
+            pool.end();
+        });
+    }
+}
+
+#[test]
 fn a_hand_off_pool_takes_the_next_task_once_the_last_is_joined() {
     model(|| {
         let pool = TestPool::new(Config::new().queue(Queue::HandOff));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ebbpool_core::{Config, State};
-use ebbpool_models::{TestPool, model};
+use ebbpool_models::{TestPool, Token, model};
 use loom::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 fn note() -> (Arc<AtomicBool>, Arc<AtomicBool>) {
@@ -29,14 +29,19 @@ fn whoever_sees_the_shutdown_sees_what_came_before_it() {
 fn a_task_that_sees_its_cancel_sees_what_came_before_it() {
     model(|| {
         let (pool, (written, read)) = (TestPool::new(Config::new()), note());
-        let task = pool.submit_with(move |context| !context.is_interrupted() || read.load(Relaxed));
-        let task = task.unwrap();
-        let canceller = loom::thread::spawn(move || {
-            written.store(true, Relaxed);
-            task.cancel();
-            task.join()
+        let (started, has_started) = Token::pair();
+        let task = pool.submit_with(move |context| {
+            started.leave();
+            while !context.is_interrupted() {
+                loom::thread::yield_now();
+            }
+            read.load(Relaxed)
         });
-        assert!(canceller.join().unwrap().unwrap_or_else(|error| error.is_cancelled()));
+        let task = task.unwrap();
+        has_started.take();
+        written.store(true, Relaxed);
+        task.cancel();
+        assert!(task.join().unwrap());
         pool.end();
     });
 }

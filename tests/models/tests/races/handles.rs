@@ -23,6 +23,21 @@ fn a_task_cancelled_as_it_starts_or_finishes_runs_unless_removed() {
 }
 
 #[test]
+fn of_two_cancels_at_once_one_is_too_late() {
+    model(|| {
+        let pool = TestPool::new(Config::new());
+        let release = pool.occupy();
+        let handle = std::sync::Arc::new(pool.submit(|| ()).unwrap());
+        let shared = handle.clone();
+        let other = thread::spawn(move || shared.cancel());
+        let cancels = [handle.cancel(), other.join().unwrap()];
+        assert!(cancels.contains(&Cancel::Removed) && cancels.contains(&Cancel::TooLate));
+        release.leave();
+        pool.end();
+    });
+}
+
+#[test]
 fn a_handle_dropped_as_its_result_arrives_drops_it_once() {
     model(|| {
         let (pool, drops) = (TestPool::new(Config::new()), Count::default());
