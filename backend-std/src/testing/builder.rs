@@ -125,12 +125,6 @@ impl<S: Storage, K: Spawner> TestBuilder<S, K> {
     ///
     /// Panics if the threads of a [`Resident`](super::Resident) pool cannot be started.
     pub fn unstarted(self) -> TestPool<S, K> {
-        const {
-            assert!(
-                !K::RESIDENT || S::LIMITS.workers < usize::MAX,
-                "resident workers need fixed storage: name it with `capacities!`, or use `OnDemand`"
-            );
-        }
         let baton = Baton::new(self.limits);
         let pool = TestPool::own(Simulated::pool(baton, self.name, self.tick, self.user_code));
         for slot in 0..if K::RESIDENT { S::LIMITS.workers } else { 0 } {

@@ -30,6 +30,12 @@ pub(crate) enum Next {
 impl<S: Storage, K: Platform> Machine<S, K> {
     /// Records how to wake a slot's thread, and says whether the slot has a live worker yet.
     pub(crate) fn arrive(&mut self, id: WorkerId, thread: &mut Option<K::Thread>) -> bool {
+        const {
+            assert!(
+                !K::RESIDENT || S::LIMITS.workers < usize::MAX,
+                "resident workers need fixed storage: name it with `capacities!`"
+            );
+        }
         // Resident threads come in any order, before the pool needs them.
         while K::RESIDENT && self.crew.all().len() < S::LIMITS.workers {
             self.crew.add_slot();
