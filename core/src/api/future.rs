@@ -102,7 +102,23 @@ impl<P: Port> PoolHandle<P> {
     /// # Errors
     ///
     /// Gives the closure back if the pool is shut down, or it needs a worker that cannot be started.
-    pub async fn submit_async<F, T>(&self, task: F) -> Result<TaskHandle<T, P>, Rejected<F>>
+    pub fn submit_async<F, T>(
+        &self,
+        task: F,
+    ) -> impl Future<Output = Result<TaskHandle<T, P>, Rejected<F>>> + use<F, T, P>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.clone().wait_to_submit(task)
+    }
+
+    /// Ready once the pool has terminated. It starts no shutdown, and may outlive this handle.
+    pub fn terminated(&self) -> impl Future<Output = ()> + use<P> {
+        self.clone().wait_for_termination()
+    }
+
+    async fn wait_to_submit<F, T>(self, task: F) -> Result<TaskHandle<T, P>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
@@ -117,7 +133,7 @@ impl<P: Port> PoolHandle<P> {
             let work = Plain(task.take().expect("an async fn is not polled once it is ready"));
             let admit = |parcel: &mut _| turn.admit(parcel, self.priority, &mut waker);
             Poll::Ready(match Parcel::offer_task(work, pool.cells(), admit) {
-                Ok(claim) => Ok(TaskHandle::new(self, claim)),
+                Ok(claim) => Ok(TaskHandle::new(&self, claim)),
                 Err((work, Some(None))) => {
                     task = Some(work.0);
                     return Poll::Pending;
@@ -131,8 +147,7 @@ impl<P: Port> PoolHandle<P> {
         .await
     }
 
-    /// Ready once the pool has terminated. It starts no shutdown.
-    pub async fn terminated(&self) {
+    async fn wait_for_termination(self) {
         const {
             assert!(
                 P::Storage::LIMITS.results > 0,

@@ -250,3 +250,12 @@ fn a_tokio_time_out_cancels_a_handle_that_cancels_on_drop() {
     assert!(tokio().block_on(async { tokio::time::timeout(MOMENT, handle).await }).is_err());
     assert_eq!((fates.dropped(), pool.stats().queued), (1, 0));
 }
+
+#[test]
+fn the_pool_s_futures_outlive_the_pool() {
+    let pool = ThreadPool::single();
+    let (ended, too_late) = (pool.terminated(), pool.submit_async(|| 1));
+    drop(pool);
+    block_on(ended);
+    assert_eq!(block_on(too_late).unwrap_err().reason(), RejectReason::ShutDown);
+}
