@@ -240,4 +240,8 @@ impl Hooks for TakingTurns {
     fn on_worker_stop(&self) {
         self.user.on_worker_stop();
     }
+
+    fn on_terminated(&self) {
+        self.user.on_terminated();
+    }
 }

@@ -189,3 +189,18 @@ fn a_scope_whose_wait_can_never_end_aborts_with_the_description() {
     assert_eq!(output.status.code(), None, "it was not ended by a signal");
     assert!(String::from_utf8_lossy(&output.stderr).contains("call step or release first"));
 }
+
+#[test]
+fn the_terminated_hook_runs_once() {
+    struct Ending(Fates);
+    impl ebbpool::testing::Hooks for Ending {
+        fn on_terminated(&self) {
+            self.0.task()();
+        }
+    }
+    let calls = Fates::default();
+    let pool: TestPool = TestPool::builder().hooks(Ending(calls.clone())).build(ONE).unwrap();
+    pool.execute(|| ()).unwrap();
+    drop(pool);
+    assert_eq!(calls.ran(), 1);
+}
