@@ -15,7 +15,7 @@ pub type Capacities = ebbpool_core::capacities!(
     workers: 3,
     queue: 4,
     closure_bytes: size_of::<[usize; 8]>(),
-    stack_bytes: 1280,
+    stack_bytes: 1536,
     results: 2,
     timers: 1,
 );
