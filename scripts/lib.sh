@@ -51,6 +51,21 @@ need_rust_src() {
   return 1
 }
 
+# need_toolchain VERSION
+# Installs that Rust, and prints the folder of its programs.
+need_toolchain() {
+  local prefix=$ebbpool_root/target/rust-$1
+  if [[ -x $offline_installer ]]; then
+    [[ -x $prefix/bin/cargo ]] ||
+      micromamba create --yes --quiet --no-deps --prefix "$prefix" -c conda-forge \
+        "rust=$1" "rust-std-$(rustc --print host-tuple)=$1" >&2 || return 1
+    echo "$prefix/bin"
+  else
+    rustup toolchain install --profile minimal --no-self-update "$1" >&2 || return 1
+    dirname "$(rustup which --toolchain "$1" rustc)"
+  fi
+}
+
 # Resolved now, because the caller may change directory.
 ebbpool_root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # A machine that cannot reach rustup's server keeps an installer beside the checkout.

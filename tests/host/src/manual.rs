@@ -1,5 +1,8 @@
 //! The pages of the manual whose examples run as doc tests.
 
+#[doc = include_str!("../../../README.md")]
+struct Readme;
+
 #[doc = include_str!("../../../docs/sizing.md")]
 struct Sizing;
 
