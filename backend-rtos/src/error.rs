@@ -7,7 +7,8 @@ use ebbpool_core::ConfigError;
 use crate::kernel::{self, TASK_LIMITS};
 
 /// The least stack that a worker may have, after the kernel's control block is taken from
-/// `stack_bytes`. It covers the pool's own calls and a context switch; tasks need theirs on top.
+/// `stack_bytes`. In an optimised build it covers a worker that only executes, and a context
+/// switch. Tasks need theirs on top.
 pub const MIN_STACK_BYTES: usize = 512;
 
 /// A pool that cannot start. The message names the fix, and the pool is unchanged.
