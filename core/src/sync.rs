@@ -68,6 +68,7 @@ mod unwinding {
 
 /// With nothing to catch, the compiler removes every path that handles a panic.
 #[cfg(not(feature = "std"))]
+#[cfg_attr(false, mutants::skip)]
 mod unwinding {
     pub(crate) struct Panic(core::convert::Infallible);
 
@@ -124,6 +125,7 @@ mod heap {
 }
 
 #[cfg(not(feature = "alloc"))]
+#[cfg_attr(false, mutants::skip)]
 mod heap {
     pub(crate) type SharedStr = &'static str;
 

@@ -80,6 +80,7 @@ mod enabled {
 }
 
 #[cfg(not(feature = "tracing"))]
+#[cfg_attr(false, mutants::skip)]
 mod enabled {
     use super::{Event, Name};
 

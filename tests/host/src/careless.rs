@@ -1,12 +1,19 @@
 //! A port with fixed storage that keeps none of its promises.
 
-use std::sync::Arc;
+use std::{cell::Cell, sync::Arc};
 
 use ebbpool::OsThreads;
 use ebbpool_core::{
     Config, Hooks, Instant, Name, Parker, Pool, Port, SpawnError, ThreadSpawner, WorkerId,
     capacities,
 };
+
+thread_local! {
+    /// How often this thread has held the lock of a careless pool.
+    pub static HOLDS: Cell<usize> = const { Cell::new(0) };
+    /// How often it has been told of a burst.
+    pub static BURSTS: Cell<usize> = const { Cell::new(0) };
+}
 
 /// Its workers never come, and it panics instead of sleeping.
 pub struct Careless;
@@ -32,7 +39,13 @@ impl Parker for Careless {
 
     fn unpark(&self, (): &(), (): &mut ()) {}
 
-    fn flush(&self, (): ()) {}
+    fn flush(&self, (): ()) {
+        HOLDS.set(HOLDS.get() + 1);
+    }
+
+    fn yield_after_burst(&self) {
+        BURSTS.set(BURSTS.get() + 1);
+    }
 
     fn now(&self) -> Instant {
         Instant::from_nanos(0)

@@ -114,6 +114,8 @@ fn a_lowered_capacity_blocks_until_the_queue_has_drained_below_it() {
 fn entries<S: Storage, K: Spawner>(policy: Policy, micros: u64) -> [u128; 2] {
     let pool = builder::<S, K>().build(ONE.queue(Queue::Bounded(4)).policy(policy)).unwrap();
     let length = Duration::from_micros(micros);
+    // Room that came while nobody dozed must not count as a call.
+    load(&pool, 1, ZERO);
     load(&pool, 1, length);
     [(); 2].map(|()| {
         load(&pool, 4 - pool.stats().queued + 1, length);

@@ -9,7 +9,7 @@ use ebbpool::{
     Config, Queue, State,
     testing::{Hooks, OnDemand, Resident, Simulated, Spawner, TestPool, capacities},
 };
-use ebbpool_core::PoolHandle;
+use ebbpool_core::{PoolHandle, ThreadSpawner, WorkerId};
 use ebbpool_host_tests::Fates;
 
 use crate::support::*;
@@ -273,4 +273,15 @@ fn an_idle_worker_sleeps_once() {
     // Two wake to find that they are the core, and then sleep for good.
     pool.advance(1000 * HOUR);
     assert_eq!(pool.parks(), 5);
+}
+
+#[test]
+fn a_new_worker_takes_the_slot_of_one_that_has_retired() {
+    let pool = pool(elastic(0, 1));
+    for _ in 0..3 {
+        let own = pool.handle();
+        let worker = pool.submit(move || own.port().current_worker()).unwrap().join().unwrap();
+        assert_eq!(worker, Some(WorkerId::new(0)));
+        assert_ebbs(&pool, MINUTE, (1, 0));
+    }
 }

@@ -74,6 +74,14 @@ fn only_the_watcher_outstays_its_keep_alive() {
 }
 
 #[test]
+fn a_pending_timer_lets_no_core_worker_time_out() {
+    let pool = pool(elastic(2, 3));
+    load(&pool, 3, ZERO);
+    pool.schedule(HOUR, || ()).unwrap();
+    assert_ebbs(&pool, MINUTE, (3, 2));
+}
+
+#[test]
 fn cancelling_the_last_timer_lets_its_watcher_retire() {
     let pool = pool(elastic(0, 1).keep_alive(ZERO));
     let timers = [HOUR, 2 * HOUR].map(|delay| pool.schedule(delay, || ()).unwrap());

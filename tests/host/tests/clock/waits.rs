@@ -1,6 +1,13 @@
 //! Waits with a time limit, and the moment at which each wait ends.
 
-use ebbpool::State;
+use std::{
+    pin::pin,
+    sync::Arc,
+    task::{Context, Wake, Waker},
+};
+
+use ebbpool::{State, testing::Simulated};
+use ebbpool_core::PoolHandle;
 
 use crate::support::*;
 
@@ -108,4 +115,48 @@ fn map_keeps_the_order_given_and_map_unordered_the_order_of_finishing() {
     assert_eq!((ordered, pool.elapsed()), (vec![3, 1, 2], secs(3)));
     let unordered: Vec<_> = pool.map_unordered([3, 1, 2], wait).map(Result::unwrap).collect();
     assert_eq!((unordered, pool.elapsed()), (vec![1, 2, 3], secs(6)));
+}
+
+#[test]
+fn a_worker_sleeps_on_completions_while_their_tasks_run_elsewhere() {
+    let pool = pool(workers(2));
+    let (own, slow) = (pool.handle(), pool.submit_with(nap(HOUR)).unwrap());
+    let reader = pool.submit(move || {
+        let mut all = own.completions();
+        all.push(slow);
+        all.count()
+    });
+    assert_eq!((reader.unwrap().join().unwrap(), pool.elapsed()), (1, HOUR));
+}
+
+#[test]
+fn completions_give_a_task_that_a_stop_left_to_its_scope_with_no_wait() {
+    let pool = pool(workers(1));
+    load(&pool, 1, HOUR);
+    let ready = pool.scope(|scope| {
+        let (mut all, [early, late]) = (pool.completions(), [1, 2].map(|n| scope.spawn(move || n)));
+        all.push(early);
+        assert!(pool.shutdown_now().is_empty());
+        all.push(late);
+        [(); 2].map(|()| all.next_timeout(ZERO).map(|(_, n)| n.unwrap()))
+    });
+    assert_eq!(ready, [Some(1), Some(2)]);
+}
+
+#[test]
+fn a_waker_that_sleeps_on_an_idle_worker_does_not_use_up_the_wake_up_for_its_next_task() {
+    struct Sleepy(PoolHandle<Simulated>);
+    impl Wake for Sleepy {
+        fn wake(self: Arc<Self>) {
+            self.0.execute(|| ()).unwrap();
+            spend(&self.0, secs(1));
+        }
+    }
+    let pool = pool(elastic(1, 1));
+    load(&pool, 1, secs(1));
+    let waker = Waker::from(Arc::new(Sleepy(pool.handle())));
+    let waiting = pin!(pool.submit_async(|| ()));
+    assert!(waiting.poll(&mut Context::from_waker(&waker)).is_pending());
+    pool.advance(secs(2));
+    assert_eq!(pool.stats().completed, 2);
 }

@@ -1,9 +1,42 @@
-//! A port is safe code, so a careless one may break its pool but not memory.
+//! What a pool asks of its port. A port is safe code, so a careless one may break its pool but not
+//! memory.
 
-use std::{panic, sync::Arc};
+use std::{panic, sync::Arc, time::Duration};
 
-use ebbpool_core::PoolHandle;
-use ebbpool_host_tests::careless::Careless;
+use ebbpool_core::{ConfigError, Policy, PoolHandle, Port, WorkerId};
+use ebbpool_host_tests::careless::{BURSTS, Careless, HOLDS};
+
+/// Submits `tasks` and runs them in a row, as the pool's worker. Gives the holds and the bursts.
+fn cost_of(tasks: u64) -> (usize, usize) {
+    let pool = Careless::pool();
+    let handle = PoolHandle::<Careless>::new(Arc::clone(&pool));
+    (0..tasks).for_each(|_| _ = handle.execute(|| ()).unwrap());
+    handle.shutdown();
+    pool.run_worker(WorkerId::new(0));
+    assert_eq!(handle.stats().completed, tasks);
+    (HOLDS.take(), BURSTS.take())
+}
+
+#[test]
+fn a_queued_task_takes_one_hold_of_the_lock_to_submit_and_one_to_run() {
+    assert_eq!(cost_of(2).0 - cost_of(1).0, 2);
+}
+
+#[test]
+fn a_port_hears_of_a_burst_only_after_several_tasks_in_a_row() {
+    assert_eq!([1, 2].map(|tasks| cost_of(tasks).1), [0, 1]);
+}
+
+#[test]
+fn by_default_a_port_has_no_handler_and_does_not_hold_up_termination() {
+    let pool = PoolHandle::<Careless>::new(Careless::pool());
+    assert_eq!(pool.set_policy(Policy::Custom), Err(ConfigError::NoHandler));
+    let mut ran = false;
+    Careless.hold_up_termination(|| ran = true);
+    assert!(ran);
+    let waited = panic::catch_unwind(|| pool.await_termination(Duration::MAX));
+    assert_eq!(waited.unwrap_err().downcast_ref(), Some(&"this port cannot sleep"));
+}
 
 #[test]
 fn a_pool_that_was_moved_follows_no_pointer_into_its_old_place() {

@@ -1,7 +1,7 @@
 //! A `tracing` subscriber is user code too.
 #![cfg(feature = "tracing")]
 
-use ebbpool::ThreadPool;
+use ebbpool::{Config, ThreadPool, testing::TestPool};
 use ebbpool_host_tests::Fates;
 use tracing::{Dispatch, Subscriber, dispatcher, span::Id};
 use tracing_subscriber::{Layer, layer::Context, prelude::*};
@@ -12,6 +12,7 @@ use crate::support::blow_up;
 enum PanicsOn {
     Enter,
     Exit,
+    Close,
 }
 
 impl<S: Subscriber> Layer<S> for PanicsOn {
@@ -23,6 +24,12 @@ impl<S: Subscriber> Layer<S> for PanicsOn {
 
     fn on_exit(&self, _: &Id, _: Context<'_, S>) {
         if *self == Self::Exit && is_worker() {
+            blow_up("subscriber");
+        }
+    }
+
+    fn on_close(&self, _: Id, _: Context<'_, S>) {
+        if *self == Self::Close {
             blow_up("subscriber");
         }
     }
@@ -43,4 +50,13 @@ fn a_subscriber_that_panics_at_a_task_s_span_loses_neither_the_task_nor_its_resu
         assert_eq!(pool.submit(|| 8).unwrap().join().unwrap(), 8);
         assert_eq!(fates.ran(), 1);
     }
+}
+
+#[test]
+fn a_subscriber_that_panics_as_a_task_s_span_closes_ends_no_worker() {
+    let subscriber = Dispatch::new(tracing_subscriber::registry().with(PanicsOn::Close));
+    let _installed = dispatcher::set_default(&subscriber);
+    let pool = TestPool::new(Config::new()).unwrap();
+    tracing::info_span!("request").in_scope(|| pool.execute(|| ()).unwrap());
+    assert_eq!(pool.submit(|| 8).unwrap().join().unwrap(), 8);
 }
