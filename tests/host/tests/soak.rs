@@ -76,8 +76,12 @@ fn micros(random: &mut Rng) -> Duration {
 
 fn any_policy(random: &mut Rng) -> Policy {
     use Policy::*;
+    // Mostly it blocks, so that most tasks run.
+    if random.u8(..3) > 0 {
+        return Block;
+    }
     let limit = BlockFor(micros(random));
-    random.choice([Abort, CallerRuns, Discard, DiscardOldest, Block, Block, limit, Custom]).unwrap()
+    random.choice([Abort, CallerRuns, Discard, DiscardOldest, limit, Custom]).unwrap()
 }
 
 /// Calls of the hooks: workers started and stopped, tasks begun and ended, and terminations.
@@ -111,6 +115,7 @@ fn any_pool(random: &mut Rng, calls: &HookCalls) -> ThreadPool {
                 overflow.take().run();
             }
         })
+        .policy(Policy::Block)
         .thread_factory(move |builder, work| match spawns.fetch_add(1, Relaxed) % failing_every {
             0 => Err(io::ErrorKind::WouldBlock.into()),
             _ => builder.spawn(work),
@@ -130,7 +135,7 @@ impl Player<'_> {
     fn step(&mut self) {
         let (pool, random) = (&self.pool.with_priority(self.random.i32(-2..3)), &mut self.random);
         match random.u8(..if self.has_batches { 20 } else { 17 }) {
-            0..3 => (0..1 << random.u32(..13)).for_each(|_| drop(pool.execute(task()))),
+            0..3 => (0..1 << random.u32(..14)).for_each(|_| drop(pool.execute(task()))),
             3 => (0..random.u8(..)).for_each(|_| drop(pool.try_execute(task()))),
             4 => {
                 let (small, large) = (task(), [random.u64(..); 9]);
@@ -237,9 +242,13 @@ fn play_round(seed: u64) -> (usize, usize) {
         let play = |random| {
             let mut player = Player { pool, random, has_batches };
             threads.spawn(move || {
-                while start.elapsed() < ROUND && MADE.load(Relaxed) < MOST_TASKS {
+                while start.elapsed() < ROUND
+                    && pool.state() == State::Running
+                    && MADE.load(Relaxed) < MOST_TASKS
+                {
                     player.step();
                 }
+                player.step();
             })
         };
         let players: Vec<_> = (0..random.u8(1..=3)).map(|_| random.fork()).map(play).collect();
