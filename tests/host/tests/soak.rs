@@ -193,7 +193,10 @@ impl Player<'_> {
                 let (mut last_run, mut runs) = (Some(task()), 0..random.u8(..3));
                 let tick = move || match runs.next() {
                     Some(_) => ControlFlow::Continue(()),
-                    None => ControlFlow::Break(last_run.take().unwrap()()),
+                    None => {
+                        last_run.take().unwrap()();
+                        ControlFlow::Break(())
+                    }
                 };
                 let ticker = pool.schedule_at_fixed_rate(Duration::ZERO, micros(random), tick);
                 drop(ticker.map(join_counting_cancels));
