@@ -132,8 +132,12 @@ fn a_ranking_stays_shallow_for_any_order_of_keys_and_gives_memory_back() {
         let assert_shallow = |ranked: &Ranked<_, _>| {
             assert!(ranked.depth() <= 3 * ranked.len().ilog2() as usize, "{}", ranked.depth());
         };
-        let mut tickets = Vec::from_iter((1..=BURST).map(|n| ranked.insert(key_of(n as u64), n)));
-        assert_shallow(&ranked);
+        let mut tickets = Vec::new();
+        // The small size comes first, since a tree that is not shallow takes quadratic time to fill.
+        for items in [1..=256, 257..=BURST] {
+            tickets.extend(items.map(|n| ranked.insert(key_of(n as u64), n)));
+            assert_shallow(&ranked);
+        }
         Rng::with_seed(1).shuffle(&mut tickets);
         for (n, ticket) in tickets[..BURST / 2].iter_mut().enumerate() {
             let item = ranked.remove(*ticket);
