@@ -127,14 +127,23 @@ fn any_pool(random: &mut Rng, calls: &HookCalls) -> ThreadPool {
 struct Player<'a> {
     pool: &'a PoolHandle,
     random: Rng,
-    /// A batch cancels tasks without saying how many, so a round with batches cannot explain every drop.
-    has_batches: bool,
+    mix: Mix,
+}
+
+/// How many kinds of step a round draws from.
+#[derive(Clone, Copy, PartialEq)]
+enum Mix {
+    /// Nothing that waits for a task, so the queue and the lock are as busy as they get.
+    Flood = 6,
+    Varied = 17,
+    /// A batch cancels tasks without saying how many, so such a round cannot explain every drop.
+    WithBatches = 20,
 }
 
 impl Player<'_> {
     fn step(&mut self) {
         let (pool, random) = (&self.pool.with_priority(self.random.i32(-2..3)), &mut self.random);
-        match random.u8(..if self.has_batches { 20 } else { 17 }) {
+        match random.u8(..self.mix as u8) {
             0..3 => (0..1 << random.u32(..14)).for_each(|_| drop(pool.execute(task()))),
             3 => (0..random.u8(..)).for_each(|_| drop(pool.try_execute(task()))),
             4 => {
@@ -240,10 +249,11 @@ fn join_counting_cancels<T>(handle: TaskHandle<T>) -> bool {
 fn play_round(seed: u64) -> (usize, usize) {
     let (mut random, calls, start) = (Rng::with_seed(seed), HookCalls::default(), Instant::now());
     let owner = any_pool(&mut random, &calls);
-    let (pool, has_batches) = (&owner.handle(), random.u8(..4) == 0);
+    let pool = &owner.handle();
+    let mix = random.choice([Mix::Flood, Mix::Varied, Mix::WithBatches]).unwrap();
     thread::scope(|threads| {
         let play = |random| {
-            let mut player = Player { pool, random, has_batches };
+            let mut player = Player { pool, random, mix };
             threads.spawn(move || {
                 while start.elapsed() < ROUND
                     && pool.state() == State::Running
@@ -283,7 +293,10 @@ fn play_round(seed: u64) -> (usize, usize) {
         }
     }
     let explained = stats.rejected as usize + CANCELLED.swap(0, Relaxed);
-    assert!(has_batches || dropped == explained, "{dropped} dropped, {explained} explained");
+    assert!(
+        mix == Mix::WithBatches || dropped == explained,
+        "{dropped} dropped, {explained} explained"
+    );
     let [started, stopped, begun, ended, terminated] = calls.each_ref().map(|n| n.load(Relaxed));
     assert_eq!([stopped, begun, ended, terminated], [started, stats.completed, begun, 1]);
     (ran, dropped)
