@@ -168,7 +168,7 @@ impl<C: FixedCapacities, S: Spawner> Parker for FreeRtos<C, S> {
     }
 
     #[inline]
-    fn unpark(&self, task: &TaskRef, must_switch: &mut bool) {
+    unsafe fn unpark(&self, task: &TaskRef, must_switch: &mut bool) {
         // SAFETY: in a critical section (rule 1), and the task exists (rule 2).
         *must_switch |= unsafe { kernel::notify(*task) };
     }

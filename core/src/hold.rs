@@ -6,7 +6,7 @@ use crate::{
     ctl::{Ctl, State},
     lock::{
         Guarded, Key,
-        wait::{Futures, Signal, Threads},
+        wait::{self, Futures, Signal, Threads},
     },
     port::Parker,
     sync::{AtomicU32, Ordering, const_unless_loom},
@@ -110,7 +110,7 @@ impl<'a, K: Parker> Hold<'a, K> {
 
     #[inline]
     pub(crate) fn wake(&mut self, thread: &K::Thread) {
-        self.base.port.unpark(thread, &mut self.wakeups);
+        wait::unpark(self.port(), thread, &mut self.wakeups, self.key);
     }
 
     #[inline]

@@ -64,7 +64,11 @@ pub trait Parker {
 
     /// The first half of waking `thread`. Called under the lock, perhaps in an interrupt: it must
     /// neither block nor switch threads.
-    fn unpark(&self, thread: &Self::Thread, wakeups: &mut Self::Wakeups);
+    ///
+    /// # Safety
+    ///
+    /// The caller must hold a lock of this port's kind, and the thread must not have ended.
+    unsafe fn unpark(&self, thread: &Self::Thread, wakeups: &mut Self::Wakeups);
 
     /// The second half, called after every hold of the lock by a thread. When it returns, each
     /// thread given to [`unpark`](Self::unpark) has its token.

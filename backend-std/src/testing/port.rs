@@ -133,7 +133,8 @@ impl<S: Storage, K: Spawner> Parker for Simulated<S, K> {
         }
     }
 
-    fn unpark(&self, seat: &Seat, (): &mut ()) {
+    #[allow(unsafe_code, reason = "only the signature; this port needs nothing of its caller")]
+    unsafe fn unpark(&self, seat: &Seat, (): &mut ()) {
         self.baton.unpark(*seat);
     }
 

@@ -4,6 +4,8 @@
 //! 2. A waiter that has ever been listed takes the lock before it goes, so whoever took it off the
 //!    list may use it until the end of that hold.
 //! 3. A [`Threads`] list belongs to one pool, so its waiters all hold that port's `Thread`.
+//! 4. The pool keeps a `Thread` only in a waiter or a worker's slot, and its thread takes it out,
+//!    under the lock, before it leaves the pool.
 #![allow(unsafe_code)]
 
 use core::{marker::PhantomPinned, pin::Pin, ptr::NonNull, task::Waker};
@@ -17,6 +19,18 @@ use crate::{
     port::{Lock, Parker},
     sync::{AtomicBool, Ordering},
 };
+
+/// Wakes a thread that the pool keeps.
+#[inline(always)]
+pub(crate) fn unpark<K: Parker>(
+    parker: &K,
+    thread: &K::Thread,
+    wakeups: &mut K::Wakeups,
+    _: Key<'_>,
+) {
+    // SAFETY: the key shows that the lock is held, and the thread is still in the pool (rule 4).
+    unsafe { parker.unpark(thread, wakeups) };
+}
 
 #[repr(C)]
 struct Node<T> {
@@ -116,7 +130,7 @@ impl Threads {
         for link in core::iter::from_fn(|| self.0.pop(key)).take(most) {
             // SAFETY: it is alive (rule 2), and of this type (rule 3).
             let node = unsafe { link.cast::<Node<K::Thread>>().as_ref() };
-            parker.unpark(&node.who, wakeups);
+            unpark(parker, &node.who, wakeups, key);
         }
     }
 }

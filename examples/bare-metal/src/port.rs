@@ -62,7 +62,7 @@ impl<S> Parker for Harts<S> {
         board::sleep_until(deadline.map_or(u64::MAX, |at| at.as_nanos().div_ceil(TICK_NANOS)));
     }
 
-    fn unpark(&self, hart: &usize, wakeups: &mut u8) {
+    unsafe fn unpark(&self, hart: &usize, wakeups: &mut u8) {
         *wakeups |= 1 << hart;
     }
 

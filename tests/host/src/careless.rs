@@ -37,7 +37,8 @@ impl Parker for Careless {
         panic!("this port cannot sleep");
     }
 
-    fn unpark(&self, (): &(), (): &mut ()) {}
+    #[allow(unsafe_code, reason = "only the signature; this port needs nothing of its caller")]
+    unsafe fn unpark(&self, (): &(), (): &mut ()) {}
 
     fn flush(&self, (): ()) {
         HOLDS.set(HOLDS.get() + 1);

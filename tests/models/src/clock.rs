@@ -71,7 +71,8 @@ impl<const DOZES: bool> Parker for Clock<DOZES> {
         }
     }
 
-    fn unpark(&self, thread: &Arc<Token>, wakeups: &mut Self::Wakeups) {
+    #[allow(unsafe_code, reason = "only the signature; this port needs nothing of its caller")]
+    unsafe fn unpark(&self, thread: &Arc<Token>, wakeups: &mut Self::Wakeups) {
         wakeups.push(Arc::clone(thread));
     }
 

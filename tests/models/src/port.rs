@@ -79,8 +79,9 @@ impl<K: Parker + Send + Sync> Parker for Loom<K> {
         self.parker.spin_until(is_ready);
     }
 
-    fn unpark(&self, thread: &K::Thread, wakeups: &mut K::Wakeups) {
-        self.parker.unpark(thread, wakeups);
+    unsafe fn unpark(&self, thread: &K::Thread, wakeups: &mut K::Wakeups) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.parker.unpark(thread, wakeups) };
     }
 
     fn flush(&self, wakeups: K::Wakeups) {

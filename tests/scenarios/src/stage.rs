@@ -94,7 +94,8 @@ impl<P: Port> Stage<P> {
         let found = self.with(|inner| {
             let actor = inner.actors.iter_mut().find(|actor| actor.id == id)?;
             actor.cue = Some(panic);
-            pool.port().unpark(&actor.thread, &mut wakeups);
+            // SAFETY: under a lock of the port's kind, and an actor leaves the list before it ends.
+            unsafe { pool.port().unpark(&actor.thread, &mut wakeups) };
             Some(())
         });
         pool.port().flush(wakeups);

@@ -60,7 +60,7 @@ impl<S, const RESIDENT: bool> Parker for FakePort<S, RESIDENT> {
         unreachable!("the machine never sleeps")
     }
 
-    fn unpark(&self, thread: &usize, wakeups: &mut Self::Wakeups) {
+    unsafe fn unpark(&self, thread: &usize, wakeups: &mut Self::Wakeups) {
         wakeups.push(*thread);
     }
 
