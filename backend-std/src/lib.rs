@@ -28,6 +28,7 @@ mod role;
 pub mod testing;
 mod thread_pool;
 mod threads;
+mod wakeups;
 
 pub use ebbpool_core::{
     Admission, Cancel, Config, ConfigError, Context, Interrupted, InvokeError, JoinError, Name,

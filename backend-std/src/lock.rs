@@ -9,6 +9,8 @@ use std::{hint, thread, time::Duration};
 
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
+/// About one hold. A thread that was just woken often arrives as its waker is leaving.
+const FIRST_PAUSES: u32 = 4;
 /// A few microseconds.
 const PAUSES: u32 = 128;
 const YIELDS: u32 = 8;
@@ -21,15 +23,19 @@ pub struct HostLock(SpinMutex<()>);
 impl HostLock {
     #[cold]
     fn back_off(&self) -> SpinMutexGuard<'_, ()> {
-        let mut yields = 0..YIELDS;
+        let pause = |times| (0..times).for_each(|_| hint::spin_loop());
+        let mut failures = 0_u32;
         loop {
-            if yields.next().is_some() {
-                (0..PAUSES).for_each(|_| hint::spin_loop());
-                thread::yield_now();
-            } else {
+            match failures {
+                0 => pause(FIRST_PAUSES),
+                1..=YIELDS => {
+                    pause(PAUSES);
+                    thread::yield_now();
+                }
                 // The holder is not running. Yielding would not let one of lower priority run.
-                thread::sleep(NAP);
+                _ => thread::sleep(NAP),
             }
+            failures = failures.saturating_add(1);
             if let Some(held) = self.0.try_lock() {
                 return held;
             }

@@ -26,12 +26,12 @@ pub struct Token {
 }
 
 impl Token {
-    pub(crate) fn current() -> Arc<Self> {
+    pub(crate) fn with_current<R>(action: impl Fn(&Arc<Self>) -> R) -> R {
         thread_local! {
             static TOKEN: Arc<Token> = Token::new();
         }
         // Another thread-local's destructor may use a pool after this one is gone.
-        TOKEN.try_with(Arc::clone).unwrap_or_else(|_| Self::new())
+        TOKEN.try_with(&action).unwrap_or_else(|_| action(&Self::new()))
     }
 
     fn new() -> Arc<Self> {
@@ -66,6 +66,9 @@ impl Token {
 }
 
 /// Spinning that stops while it keeps failing: each failure doubles the waits that skip it.
+///
+/// It never yields. Two threads that yield to each other stay on one core, where sleeping would have
+/// moved one of them, and on a loaded machine a yield costs a whole time slice.
 #[derive(Debug, Default)]
 struct Spin {
     penalty: AtomicU32,
@@ -73,9 +76,9 @@ struct Spin {
 }
 
 impl Spin {
-    /// About what it takes to wake a sleeping thread.
-    const LIMIT: Duration = Duration::from_micros(30);
-    const MOST_SKIPPED: u32 = 1024;
+    /// Longer than it takes to wake a sleeping thread, so that two sleepers can fall into step.
+    const LIMIT: Duration = Duration::from_micros(60);
+    const HIGHEST_PENALTY: u32 = 1024;
 
     fn until(&self, is_ready: impl Fn() -> bool) {
         if let Some(to_skip) = self.to_skip.load(Relaxed).checked_sub(1) {
@@ -87,21 +90,14 @@ impl Spin {
                 is_ready()
             })
         };
-        let succeeded = poll() || {
-            let start = Instant::now();
-            loop {
-                thread::yield_now();
-                if poll() {
-                    break true;
-                } else if start.elapsed() > Self::LIMIT {
-                    break false;
-                }
+        // The clock is read only when the first poll has failed.
+        let mut start = None;
+        let penalty = loop {
+            if poll() {
+                break 0;
+            } else if start.get_or_insert_with(Instant::now).elapsed() > Self::LIMIT {
+                break (self.penalty.load(Relaxed) * 2 + 1).min(Self::HIGHEST_PENALTY);
             }
-        };
-        let penalty = if succeeded {
-            0
-        } else {
-            (self.penalty.load(Relaxed) * 2 + 1).min(Self::MOST_SKIPPED)
         };
         self.penalty.store(penalty, Relaxed);
         self.to_skip.store(penalty / 2, Relaxed);

@@ -6,7 +6,7 @@ use std::{
         Arc, Weak,
         atomic::{AtomicBool, Ordering},
     },
-    thread::{self, Thread},
+    thread,
     time::Duration,
 };
 
@@ -15,7 +15,6 @@ use ebbpool_core::{
     WorkerId,
 };
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
 use crate::{
     callbacks::Factory,
@@ -23,6 +22,7 @@ use crate::{
     park::Token,
     role::{Callback, PoolId},
     threads::Threads,
+    wakeups::Wakeups,
 };
 
 pub(crate) type Handler = dyn Fn(Overflow<'_, OsThreads>) + Send + Sync;
@@ -85,12 +85,12 @@ impl OsThreads {
 
 impl Parker for OsThreads {
     type Thread = Arc<Token>;
-    type Wakeups = SmallVec<[Thread; 2]>;
+    type Wakeups = Wakeups;
 
     const DOZE: Duration = Duration::from_millis(1);
 
     fn current(&self) -> Arc<Token> {
-        Token::current()
+        Token::with_current(Arc::clone)
     }
 
     fn park(&self, me: &Arc<Token>, deadline: Option<Instant>) {
@@ -114,12 +114,13 @@ impl Parker for OsThreads {
 
     fn spin_until(&self, is_ready: impl Fn() -> bool) {
         if self.may_spin {
-            Token::current().spin_for_result(is_ready);
+            Token::with_current(|me| me.spin_for_result(&is_ready));
         }
     }
 
     #[inline]
-    fn unpark(&self, token: &Arc<Token>, wakeups: &mut Self::Wakeups) {
+    #[allow(unsafe_code, reason = "only the signature; this port needs nothing of its caller")]
+    unsafe fn unpark(&self, token: &Arc<Token>, wakeups: &mut Self::Wakeups) {
         if let Some(thread) = token.leave() {
             wakeups.push(thread);
         }
@@ -127,11 +128,7 @@ impl Parker for OsThreads {
 
     #[inline]
     fn flush(&self, wakeups: Self::Wakeups) {
-        if wakeups.is_empty() {
-            // It owns nothing, and its destructor is a call on the path of every task.
-            return std::mem::forget(wakeups);
-        }
-        wakeups.iter().for_each(Thread::unpark);
+        wakeups.unpark();
     }
 
     fn now(&self) -> Instant {

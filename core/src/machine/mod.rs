@@ -53,8 +53,8 @@ impl<K: Parker + ThreadSpawner> Platform for K {}
 pub(crate) struct Machine<S: Storage, K: Parker> {
     ctl: Ctl,
     completed: u64,
-    backlog: Backlog<S>,
     crew: Crew<S, K::Thread>,
+    backlog: Backlog<S>,
     /// Workers in `Phase::Starting`, which the ctl word counts.
     starting: usize,
     /// Workers in `Phase::Leaving`, which it does not.

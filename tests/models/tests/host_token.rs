@@ -78,8 +78,6 @@ mod thread {
     pub fn park_timeout(_: Duration) {
         unreachable!("these models have no deadline")
     }
-
-    pub fn yield_now() {}
 }
 
 mod time {
@@ -107,7 +105,7 @@ impl Parker for HostParker {
     type Wakeups = Vec<thread::Thread>;
 
     fn current(&self) -> Self::Thread {
-        park::Token::current()
+        park::Token::with_current(Arc::clone)
     }
 
     fn park(&self, me: &Self::Thread, deadline: Option<Instant>) {
@@ -124,7 +122,8 @@ impl Parker for HostParker {
         self.current().spin_for_result(|| polls.replace(polls.get() + 1) % 64 == 0 && is_ready());
     }
 
-    fn unpark(&self, token: &Self::Thread, wakeups: &mut Self::Wakeups) {
+    #[allow(unsafe_code, reason = "only the signature; this port needs nothing of its caller")]
+    unsafe fn unpark(&self, token: &Self::Thread, wakeups: &mut Self::Wakeups) {
         wakeups.extend(token.leave());
     }
 
