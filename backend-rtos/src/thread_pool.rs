@@ -1,4 +1,7 @@
 //! The `static` that firmware declares.
+//!
+//! Its stacks are handed to the kernel once, by the one call of `start` that succeeds.
+#![allow(unsafe_code, reason = "hands over the stacks")]
 
 use core::fmt;
 
@@ -75,11 +78,8 @@ impl<C: FixedCapacities, S: Spawner> ThreadPool<C, S> {
         kernel::without_task_switches(|| {
             self.pool.start(config, C::LIMITS.workers)?;
             self.pool.port().name.replace(Some(name));
-            #[allow(unsafe_code, reason = "hands over the stacks")]
             // SAFETY: a pool starts only once, and the task was checked above.
-            unsafe {
-                S::open(&self.pool, &self.memory, priority);
-            }
+            unsafe { S::open(&self.pool, &self.memory, priority) };
             Ok(self.handle())
         })
     }

@@ -2,8 +2,8 @@
 
 use std::thread::Thread;
 
-/// Every hold of the lock makes and moves one. As separate words it stays in registers; moving a
-/// small vector instead took a third of a task's time.
+/// Every hold of the lock makes and moves one. As separate words it stays in registers, which a
+/// small vector does not.
 #[derive(Debug, Default)]
 pub struct Wakeups {
     first: Option<Thread>,

@@ -94,7 +94,7 @@ fn stream<'a, I: Iterator, T, P: Port>(
 impl<P: Port> PoolHandle<P> {
     /// Applies `function` to each item on the pool, and yields the results in the items' order.
     ///
-    /// It is lazy, and keeps twice the max size in flight, so an endless iterator takes constant
+    /// It is lazy, and keeps at most twice the max size in flight, so endless input takes constant
     /// memory. It waits for room whatever the policy. Dropping it cancels the tasks in flight, and
     /// after a shutdown each further item reads as cancelled.
     ///
