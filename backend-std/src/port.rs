@@ -106,10 +106,9 @@ impl Parker for OsThreads {
     }
 
     fn yield_after_burst(&self) {
-        // On one core every wake-up pre-empts the submitter, for the sake of a few tasks.
-        if !self.may_spin {
-            thread::yield_now();
-        }
+        // The submitter may be waiting for this very core. A spin would keep it waiting, and a sleep
+        // would have it pre-empted again for the sake of a few tasks.
+        thread::yield_now();
     }
 
     fn spin_until(&self, is_ready: impl Fn() -> bool) {
