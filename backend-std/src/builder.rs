@@ -8,7 +8,7 @@ use ebbpool_core::{
 
 use crate::{
     callbacks::HookClosures,
-    port::{self, OsThreads, UserCode},
+    port::{OsThreads, UserCode},
     thread_pool::ThreadPool,
 };
 
@@ -225,8 +225,9 @@ impl Builder {
             return Err(ConfigError::NulInName);
         }
         self.user_code.hooks = self.hooks.map(|hooks| Arc::new(hooks) as _);
-        let pool = OsThreads::pool(name, self.stack_size, self.user_code);
-        pool.start(self.config, port::cpus())?;
+        let cpus = thread::available_parallelism().map_or(1, usize::from);
+        let pool = OsThreads::pool(name, self.stack_size, self.user_code, cpus);
+        pool.start(self.config, cpus)?;
         Ok(ThreadPool::new(PoolHandle::new(pool)))
     }
 

@@ -55,15 +55,12 @@ pub struct OsThreads {
 #[repr(align(128))]
 struct Spinner(AtomicBool);
 
-pub(crate) fn cpus() -> usize {
-    thread::available_parallelism().map_or(1, usize::from)
-}
-
 impl OsThreads {
     pub(crate) fn pool(
         name: String,
         stack_size: Option<usize>,
         user_code: UserCode,
+        cpus: usize,
     ) -> Arc<Pool<Self>> {
         Arc::new_cyclic(|pool| {
             let port = Self {
@@ -75,7 +72,7 @@ impl OsThreads {
                 has_hooks: user_code.hooks.is_some(),
                 has_handler: user_code.handler.is_some(),
                 user_code: Mutex::new(user_code),
-                may_spin: cpus() > 1,
+                may_spin: cpus > 1,
                 spinner: Spinner::default(),
             };
             Pool::new(port, HostLock::default())
