@@ -29,7 +29,8 @@ impl<T: Send + Sync> Vacant for Option<T> {
 impl<
     const WORKERS: usize, const Q: usize, const B: usize, const STACK_BYTES: usize, const R: usize,
     const T: usize, const RING: usize, const RANKED: usize, const STAMPS: usize, const TIMED: usize,
-> FixedCapacities for Capacities<WORKERS, Q, B, STACK_BYTES, R, T, RING, RANKED, STAMPS, TIMED> {
+    const RANKS: usize,
+> FixedCapacities for Capacities<WORKERS, Q, B, STACK_BYTES, R, T, RING, RANKED, STAMPS, TIMED, RANKS> {
     type PerWorker<X: Vacant> = [X; WORKERS];
     type Stack = [u8; STACK_BYTES];
 }

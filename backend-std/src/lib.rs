@@ -22,6 +22,7 @@ mod builder;
 mod callbacks;
 mod lock;
 mod park;
+mod polling;
 mod port;
 mod role;
 #[cfg(feature = "testing")]

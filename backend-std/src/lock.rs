@@ -12,8 +12,8 @@ use spin::mutex::{SpinMutex, SpinMutexGuard};
 /// About one hold. A thread that was just woken often arrives as its waker is leaving.
 const FIRST_PAUSES: u32 = 4;
 /// A few microseconds.
-const PAUSES: u32 = 128;
-const YIELDS: u32 = 8;
+const PAUSES: u32 = 96;
+const YIELDS: u32 = 32;
 const NAP: Duration = Duration::from_micros(50);
 
 /// The lock of a pool on OS threads.

@@ -1,13 +1,12 @@
-//! Sleeping and waking on a host, and when to spin first.
+//! Sleeping and waking on a host.
 
 use std::{
-    hint,
     sync::{
         Arc,
-        atomic::{AtomicU8, AtomicU32, Ordering::Relaxed},
+        atomic::{AtomicU8, Ordering::Relaxed},
     },
     thread::{self, Thread},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 const EMPTY: u8 = 0;
@@ -21,8 +20,6 @@ const WOKEN: u8 = 2;
 pub struct Token {
     state: AtomicU8,
     thread: Thread,
-    idle_spin: Spin,
-    join_spin: Spin,
 }
 
 impl Token {
@@ -35,12 +32,12 @@ impl Token {
     }
 
     fn new() -> Arc<Self> {
-        Arc::new(Self {
-            state: AtomicU8::new(EMPTY),
-            thread: thread::current(),
-            idle_spin: Spin::default(),
-            join_spin: Spin::default(),
-        })
+        Arc::new(Self { state: AtomicU8::new(EMPTY), thread: thread::current() })
+    }
+
+    #[inline]
+    pub(crate) fn is_there(&self) -> bool {
+        self.state.load(Relaxed) == WOKEN
     }
 
     /// Leaves the token, and gives the thread if it must be unparked.
@@ -50,56 +47,10 @@ impl Token {
     }
 
     pub(crate) fn take(&self, limit: Option<Duration>) {
-        if self.state.compare_exchange(EMPTY, ASLEEP, Relaxed, Relaxed).is_ok() {
+        if !self.is_there() && self.state.compare_exchange(EMPTY, ASLEEP, Relaxed, Relaxed).is_ok()
+        {
             limit.map_or_else(thread::park, thread::park_timeout);
         }
         self.state.store(EMPTY, Relaxed);
-    }
-
-    pub(crate) fn spin_for_task(&self) {
-        self.idle_spin.until(|| self.state.load(Relaxed) == WOKEN);
-    }
-
-    pub(crate) fn spin_for_result(&self, is_ready: impl Fn() -> bool) {
-        self.join_spin.until(is_ready);
-    }
-}
-
-/// Spinning that stops while it keeps failing: each failure doubles the waits that skip it.
-///
-/// It never yields. Two threads that yield to each other stay on one core, where sleeping would have
-/// moved one of them, and on a loaded machine a yield costs a whole time slice.
-#[derive(Debug, Default)]
-struct Spin {
-    penalty: AtomicU32,
-    to_skip: AtomicU32,
-}
-
-impl Spin {
-    /// Longer than it takes to wake a sleeping thread, so that two sleepers can fall into step.
-    const LIMIT: Duration = Duration::from_micros(60);
-    const HIGHEST_PENALTY: u32 = 1024;
-
-    fn until(&self, is_ready: impl Fn() -> bool) {
-        if let Some(to_skip) = self.to_skip.load(Relaxed).checked_sub(1) {
-            return self.to_skip.store(to_skip, Relaxed);
-        }
-        let poll = || {
-            (0..64).any(|_| {
-                hint::spin_loop();
-                is_ready()
-            })
-        };
-        // The clock is read only when the first poll has failed.
-        let mut start = None;
-        let penalty = loop {
-            if poll() {
-                break 0;
-            } else if start.get_or_insert_with(Instant::now).elapsed() > Self::LIMIT {
-                break (self.penalty.load(Relaxed) * 2 + 1).min(Self::HIGHEST_PENALTY);
-            }
-        };
-        self.penalty.store(penalty, Relaxed);
-        self.to_skip.store(penalty / 2, Relaxed);
     }
 }

@@ -2,11 +2,7 @@
 
 use std::{
     fmt,
-    sync::{
-        Arc, Weak,
-        atomic::{AtomicBool, Ordering},
-    },
-    thread,
+    sync::{Arc, Weak},
     time::Duration,
 };
 
@@ -20,6 +16,7 @@ use crate::{
     callbacks::Factory,
     lock::HostLock,
     park::Token,
+    polling,
     role::{Callback, PoolId},
     threads::Threads,
     wakeups::Wakeups,
@@ -47,13 +44,7 @@ pub struct OsThreads {
     has_handler: bool,
     /// On one core a spinner only keeps the thread that it waits for from running.
     may_spin: bool,
-    spinner: Spinner,
 }
-
-/// Whether an idle worker is spinning. One is enough: it is next in line for a task.
-#[derive(Default)]
-#[repr(align(128))]
-struct Spinner(AtomicBool);
 
 impl OsThreads {
     pub(crate) fn pool(
@@ -73,7 +64,6 @@ impl OsThreads {
                 has_handler: user_code.handler.is_some(),
                 user_code: Mutex::new(user_code),
                 may_spin: cpus > 1,
-                spinner: Spinner::default(),
             };
             Pool::new(port, HostLock::default())
         })
@@ -95,22 +85,13 @@ impl Parker for OsThreads {
     }
 
     fn park_idle(&self, me: &Arc<Token>, deadline: Option<Instant>) {
-        if self.may_spin && !self.spinner.0.swap(true, Ordering::Relaxed) {
-            me.spin_for_task();
-            self.spinner.0.store(false, Ordering::Relaxed);
-        }
-        self.park(me, deadline);
-    }
-
-    fn yield_after_burst(&self) {
-        // The submitter may be waiting for this very core. A spin would keep it waiting, and a sleep
-        // would have it pre-empted again for the sake of a few tasks.
-        thread::yield_now();
+        let most = deadline.map(|deadline| deadline.since(self.now()));
+        polling::for_token(|| me.is_there(), self.may_spin, most, || self.park(me, deadline));
     }
 
     fn spin_until(&self, is_ready: impl Fn() -> bool) {
         if self.may_spin {
-            Token::with_current(|me| me.spin_for_result(&is_ready));
+            polling::for_result(is_ready);
         }
     }
 
@@ -122,7 +103,7 @@ impl Parker for OsThreads {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn flush(&self, wakeups: Self::Wakeups) {
         wakeups.unpark();
     }

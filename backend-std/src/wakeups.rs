@@ -2,14 +2,16 @@
 
 use std::thread::Thread;
 
+/// One word, not three.
+type Rest = Box<Vec<Thread>>;
+
 /// Every hold of the lock makes and moves one. As separate words it stays in registers, which a
 /// small vector does not.
 #[derive(Debug, Default)]
 pub struct Wakeups {
     first: Option<Thread>,
     second: Option<Thread>,
-    #[expect(clippy::box_collection, reason = "one word, not three")]
-    rest: Option<Box<Vec<Thread>>>,
+    rest: Option<Rest>,
 }
 
 impl Wakeups {
@@ -24,12 +26,22 @@ impl Wakeups {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn unpark(self) {
-        let Self { first, second, rest } = self;
-        first.iter().chain(&second).for_each(Thread::unpark);
-        if let Some(rest) = rest {
-            rest.iter().for_each(Thread::unpark);
+        if self.first.is_some() {
+            unpark_all(self.first, self.second, self.rest);
+        } else {
+            // It is empty, and dropping it would check each word again.
+            std::mem::forget(self);
         }
     }
+}
+
+#[cold]
+fn unpark_all(first: Option<Thread>, second: Option<Thread>, rest: Option<Rest>) {
+    first
+        .iter()
+        .chain(&second)
+        .chain(rest.as_deref().into_iter().flatten())
+        .for_each(Thread::unpark);
 }

@@ -14,7 +14,7 @@ use core::{marker::PhantomData, mem::MaybeUninit};
 use crate::{
     context::Context,
     port::Lock,
-    queue::Item,
+    queue::{Item, Trim},
     storage::Storage,
     sync::Boxed,
     task::{self, Claim, Group, Task, TaskRef},
@@ -27,18 +27,31 @@ struct Kind {
     /// Runs the closure, or with no context drops it.
     consume: unsafe fn(*mut u8, Option<&mut Context<'_>>),
     is_task: bool,
+    /// At least this much of the end of `data` is unused.
+    spare_bytes: u8,
 }
 
-const TASK: &Kind = &Kind { consume: |_, _| {}, is_task: true };
+const fn spare_bytes<S: Storage, X>() -> u8 {
+    let spare = size_of::<S::Closure>().saturating_sub(size_of::<X>());
+    if spare < u8::MAX as usize { spare as u8 } else { u8::MAX }
+}
 
 #[must_use]
 #[repr(C)]
 pub(crate) struct Parcel<S: Storage> {
     kind: Option<&'static Kind>,
-    data: MaybeUninit<S::Closure>,
     /// When it was accepted, if the pool has timing on.
     pub(crate) stamp: S::Tally,
     pub(crate) origin: Origin,
+    data: MaybeUninit<S::Closure>,
+}
+
+// SAFETY: `data` comes last and may hold anything, and only the value at its start is ever read.
+unsafe impl<S: Storage> Trim for Parcel<S> {
+    #[inline(always)]
+    fn used_bytes(&self) -> usize {
+        size_of::<Self>() - self.kind.map_or(0, |kind| kind.spare_bytes.into())
+    }
 }
 
 impl<S: Storage> Item for Parcel<S> {
@@ -75,6 +88,7 @@ impl<S: Storage, W: Work> Packing<S, W> {
 
     const KIND: Kind = Kind {
         is_task: false,
+        spare_bytes: if Self::FITS { spare_bytes::<S, W>() } else { spare_bytes::<S, Boxed<W>>() },
         consume: |data, context| {
             // SAFETY: the callers pass the data of a parcel of this kind, once (rules 1 and 2).
             let work = unsafe { Self::read(data) };
@@ -113,6 +127,9 @@ impl<S: Storage, W: Work> Packing<S, W> {
 }
 
 impl<S: Storage> Parcel<S> {
+    const TASK: &Kind =
+        &Kind { consume: |_, _| {}, is_task: true, spare_bytes: spare_bytes::<S, Task>() };
+
     /// As `HOLE`, without the call of `memset` that copying the constant takes.
     #[inline(always)]
     pub(crate) fn hole() -> Self {
@@ -188,7 +205,7 @@ impl<S: Storage> Parcel<S> {
 
     #[inline]
     pub(crate) fn of_task(task: Task, origin: Origin) -> Self {
-        Self::pack(TASK, task, origin)
+        Self::pack(Self::TASK, task, origin)
     }
 
     #[inline(always)]

@@ -47,16 +47,12 @@ pub trait Parker {
     /// early. Never called under the lock or from an interrupt.
     fn park(&self, me: &Self::Thread, deadline: Option<Instant>);
 
-    /// As [`park`](Self::park), for a worker that waits for a task. A port may spin first.
+    /// As [`park`](Self::park), for a worker that waits for a task or a submitter in its
+    /// [doze](Self::DOZE). A port may poll first.
     #[inline]
     fn park_idle(&self, me: &Self::Thread, deadline: Option<Instant>) {
         self.park(me, deadline);
     }
-
-    /// A worker has run several tasks in a row and is about to wait, so its submitter is probably in
-    /// the middle of a burst. A port may let that thread run first, and save it a wake-up.
-    #[inline]
-    fn yield_after_burst(&self) {}
 
     /// Gives a joiner the chance to poll `ready` for a moment before it sleeps.
     #[inline]

@@ -6,7 +6,7 @@ use core::{
 };
 
 use crate::{
-    queue::{ArrayBlockingQueue, Item, Line, Slots},
+    queue::{ArrayBlockingQueue, Line, Room, RoomFor, Slots, Trim},
     sync::broken,
     task::cells::{Cells, StaticCells},
     time::{Nanos, Tally},
@@ -56,13 +56,15 @@ pub trait Storage: sealed::Sealed + Send + Sync + 'static {
     #[doc(hidden)]
     type Workers<T: Send>: Slots<T> + Send;
     #[doc(hidden)]
-    type Line<T: Item + Send>: Line<T> + Send;
+    type Line<T: Trim + Send>: Line<T> + Send;
     #[doc(hidden)]
-    type Ranks<T: Send>: Slots<T> + Send;
+    type Ranks: Room;
     #[doc(hidden)]
-    type Timers<T: Send>: Slots<T> + Send;
+    type Timers: Room;
     #[doc(hidden)]
     type IfTimers<T: Empty + Send>: DerefMut<Target = T> + Empty + Send;
+    #[doc(hidden)]
+    type IfRanks<T: Empty + Send>: DerefMut<Target = T> + Empty + Send;
 
     #[doc(hidden)]
     fn batch<I: Iterator>(items: I) -> Self::Batch<I>;
@@ -117,6 +119,7 @@ pub struct Capacities<
     const RANKED_SLOTS: usize,
     const STAMPS: usize,
     const HAS_TIMERS: usize,
+    const HAS_RANKS: usize,
 >;
 
 /// Names the [`Storage`] of a pool with no heap.
@@ -165,6 +168,7 @@ macro_rules! capacities {
             { if false $(|| $priorities)? { $queue $(+ $timers)? } else { 0 } },
             { (false $(|| $timing)?) as usize },
             { (0 $(+ $timers)? > 0) as usize },
+            { (false $(|| $priorities)?) as usize },
         >
     };
 }
@@ -173,13 +177,15 @@ macro_rules! capacities {
 impl<
     const W: usize, const Q: usize, const B: usize, const S: usize, const R: usize, const T: usize,
     const RING: usize, const RANKED: usize, const STAMPS: usize, const HAS_TIMERS: usize,
-> sealed::Sealed for Capacities<W, Q, B, S, R, T, RING, RANKED, STAMPS, HAS_TIMERS> {}
+    const HAS_RANKS: usize,
+> sealed::Sealed for Capacities<W, Q, B, S, R, T, RING, RANKED, STAMPS, HAS_TIMERS, HAS_RANKS> {}
 
 #[rustfmt::skip]
 impl<
     const W: usize, const Q: usize, const B: usize, const S: usize, const R: usize, const T: usize,
     const RING: usize, const RANKED: usize, const STAMPS: usize, const HAS_TIMERS: usize,
-> Storage for Capacities<W, Q, B, S, R, T, RING, RANKED, STAMPS, HAS_TIMERS> {
+    const HAS_RANKS: usize,
+> Storage for Capacities<W, Q, B, S, R, T, RING, RANKED, STAMPS, HAS_TIMERS, HAS_RANKS> {
     const LIMITS: Limits = {
         assert!(W > 0, "a pool needs a worker: raise `workers` in its capacities");
         assert!(T <= R, "each timer needs a result slot: raise `results` to at least `timers`");
@@ -208,10 +214,11 @@ impl<
     type Tally = Nanos<STAMPS>;
     type Cells = StaticCells<R, B>;
     type Workers<X: Send> = heapless::Vec<X, W>;
-    type Line<X: Item + Send> = ArrayBlockingQueue<X, RING>;
-    type Ranks<X: Send> = heapless::Vec<X, RANKED>;
-    type Timers<X: Send> = heapless::Vec<X, T>;
+    type Line<X: Trim + Send> = ArrayBlockingQueue<X, RING>;
+    type Ranks = RoomFor<RANKED>;
+    type Timers = RoomFor<T>;
     type IfTimers<X: Empty + Send> = Optional<X, HAS_TIMERS>;
+    type IfRanks<X: Empty + Send> = Optional<X, HAS_RANKS>;
 
     fn batch<I: Iterator>(items: I) -> I {
         items
@@ -225,8 +232,11 @@ pub use growing::Growing;
 mod growing {
     use alloc::vec::Vec;
 
-    use super::{Bytes, Empty, Item, Limits, Nanos, Optional, Storage, sealed};
-    use crate::{queue::GrowingQueue, task::cells::HeapCells};
+    use super::{Bytes, Empty, Limits, Nanos, Optional, Storage, Trim, sealed};
+    use crate::{
+        queue::{EndlessRoom, GrowingQueue},
+        task::cells::HeapCells,
+    };
 
     /// Storage on the heap. A closure of up to five words is kept in place, and a larger one is boxed.
     #[derive(Debug)]
@@ -254,10 +264,11 @@ mod growing {
         type Tally = Nanos<1>;
         type Cells = HeapCells;
         type Workers<T: Send> = Vec<T>;
-        type Line<T: Item + Send> = GrowingQueue<T>;
-        type Ranks<T: Send> = Vec<T>;
-        type Timers<T: Send> = Vec<T>;
+        type Line<T: Trim + Send> = GrowingQueue<T>;
+        type Ranks = EndlessRoom;
+        type Timers = EndlessRoom;
         type IfTimers<T: Empty + Send> = Optional<T, 1>;
+        type IfRanks<T: Empty + Send> = Optional<T, 1>;
 
         fn batch<I: Iterator>(items: I) -> Vec<I::Item> {
             items.collect()

@@ -1,12 +1,10 @@
 //! The queue, in whichever order the pool keeps it.
 
-use core::num::NonZeroUsize;
-
 use crate::{
     lock::Key,
     parcel::Parcel,
-    queue::{Line, Node, Ranked, Side},
-    storage::Storage,
+    queue::{Heap, Line, Ranked},
+    storage::{Empty, Storage},
     task::{Place, TaskRef, TimerSlot},
     time::{Instant, Tally},
 };
@@ -17,11 +15,46 @@ pub(super) struct Backlog<S: Storage> {
     /// Timers that have come due. They wait here like any task, but take none of the capacity.
     due_timers: usize,
     has_priorities: bool,
-    ranked: Ranked<Parcel<S>, S::Ranks<Node<Parcel<S>>>>,
+    ranks: S::IfRanks<Ranks<S>>,
+}
+
+/// The priority queue.
+struct Ranks<S: Storage> {
+    tasks: Ranked<Parcel<S>, S::Ranks>,
+    /// Those that may be displaced, least urgent first.
+    expendable: Heap<S::Ranks>,
+}
+
+impl<S: Storage> Empty for Ranks<S> {
+    const EMPTY: Self = Self { tasks: Ranked::EMPTY, expendable: Heap::EMPTY };
+}
+
+impl<S: Storage> Ranks<S> {
+    #[inline(never)]
+    fn push(&mut self, parcel: Parcel<S>, rank: u64, key: Key<'_>) {
+        let (ticket, parcel) = self.tasks.insert(rank, parcel);
+        record(parcel, ticket, key);
+        if is_expendable(parcel, key) {
+            self.expendable.insert(ticket, !rank);
+        }
+    }
+
+    #[inline(never)]
+    fn take(&mut self, ticket: usize) -> Parcel<S> {
+        self.expendable.remove(ticket);
+        if self.tasks.len() == 1 {
+            self.expendable.reset();
+        }
+        self.tasks.remove(ticket)
+    }
 }
 
 fn holds_timer<S: Storage>(parcel: &Parcel<S>, key: Key<'_>) -> bool {
     parcel.task().is_some_and(|task| task.timer_slot.get(key) != TimerSlot::None)
+}
+
+fn is_expendable<S: Storage>(parcel: &Parcel<S>, key: Key<'_>) -> bool {
+    !holds_timer(parcel, key) && parcel.task().is_none_or(|task| task.group().is_none())
 }
 
 #[inline]
@@ -33,7 +66,7 @@ fn record<S: Storage>(parcel: &Parcel<S>, ticket: usize, key: Key<'_>) {
 
 impl<S: Storage> Backlog<S> {
     pub(super) const EMPTY: Self =
-        Self { line: Line::EMPTY, due_timers: 0, has_priorities: false, ranked: Ranked::EMPTY };
+        Self { line: Line::EMPTY, due_timers: 0, has_priorities: false, ranks: Empty::EMPTY };
 
     pub(super) fn order_by_priority(&mut self, has_priorities: bool) {
         self.has_priorities = has_priorities;
@@ -51,7 +84,7 @@ impl<S: Storage> Backlog<S> {
 
     #[inline]
     pub(super) fn len(&self) -> usize {
-        if self.is_ranked() { self.ranked.len() } else { self.line.len() }
+        if self.is_ranked() { self.ranks.tasks.len() } else { self.line.len() }
     }
 
     #[inline]
@@ -77,17 +110,12 @@ impl<S: Storage> Backlog<S> {
     #[inline(always)]
     pub(super) fn push(&mut self, parcel: Parcel<S>, priority: i32, key: Key<'_>) {
         if self.is_ranked() {
-            self.push_ranked(parcel, priority, key);
+            let rank = self.rank(priority);
+            self.ranks.push(parcel, rank, key);
         } else {
             record(&parcel, self.line.next_ticket(), key);
             self.line.push(parcel);
         }
-    }
-
-    #[inline(never)]
-    fn push_ranked(&mut self, parcel: Parcel<S>, priority: i32, key: Key<'_>) {
-        let ticket = self.ranked.insert(self.rank(priority), parcel);
-        record(&self.ranked.node(ticket).item, ticket.get(), key);
     }
 
     pub(super) fn push_timer(&mut self, parcel: Parcel<S>, priority: i32, key: Key<'_>) {
@@ -95,22 +123,23 @@ impl<S: Storage> Backlog<S> {
         self.push(parcel, priority, key);
     }
 
+    /// Moves the next task into the empty `hand`, if there is one.
     #[inline(always)]
-    pub(super) fn pop(&mut self, key: Key<'_>) -> Option<Parcel<S>> {
-        let parcel = if self.is_ranked() {
-            self.ranked.remove(self.ranked.first()?)
+    pub(super) fn pop(&mut self, hand: &mut Parcel<S>, key: Key<'_>) -> bool {
+        let is_found = if self.is_ranked() {
+            self.ranks.tasks.first().map(|(ticket, _)| *hand = self.ranks.take(ticket)).is_some()
         } else {
-            self.line.pop()?
+            self.line.pop(hand)
         };
-        Some(self.count_out(parcel, key))
+        self.count_out(hand, key);
+        is_found
     }
 
     #[inline(always)]
-    fn count_out(&mut self, parcel: Parcel<S>, key: Key<'_>) -> Parcel<S> {
-        if self.due_timers() > 0 && holds_timer(&parcel, key) {
+    fn count_out(&mut self, parcel: &Parcel<S>, key: Key<'_>) {
+        if self.due_timers() > 0 && holds_timer(parcel, key) {
             self.due_timers -= 1;
         }
-        parcel
     }
 
     /// Takes out `task`, if it still has `ticket`.
@@ -122,41 +151,33 @@ impl<S: Storage> Backlog<S> {
     ) -> Option<Parcel<S>> {
         let is_it = |parcel: &Parcel<S>| parcel.task() == Some(task);
         let parcel = if self.is_ranked() {
-            let ticket = NonZeroUsize::new(ticket)?;
-            self.ranked.get(ticket).filter(|node| is_it(&node.item))?;
-            self.ranked.remove(ticket)
+            self.ranks.tasks.get(ticket).filter(|parcel| is_it(parcel))?;
+            self.ranks.take(ticket)
         } else {
             let renumbered = |parcel: &Parcel<S>, ticket| record(parcel, ticket, key);
             self.line.remove(Some(ticket), is_it, renumbered)?
         };
-        Some(self.count_out(parcel, key))
+        self.count_out(&parcel, key);
+        Some(parcel)
     }
 
     /// Takes out the oldest of the least urgent tasks that may be dropped, unless a task of
     /// `priority` would be less urgent still.
     pub(super) fn displace(&mut self, priority: i32, key: Key<'_>) -> Option<Parcel<S>> {
-        let may_go = |parcel: &Parcel<S>| {
-            !holds_timer(parcel, key) && parcel.task().is_none_or(|task| task.group().is_none())
-        };
-        if !self.is_ranked() {
-            return self.line.remove(None, may_go, |parcel, ticket| record(parcel, ticket, key));
+        if self.is_ranked() {
+            let (ticket, inverted_rank) = self.ranks.expendable.first()?;
+            (!inverted_rank >= self.rank(priority)).then(|| self.ranks.take(ticket))
+        } else {
+            let renumbered = |parcel: &Parcel<S>, ticket| record(parcel, ticket, key);
+            self.line.remove(None, |parcel| is_expendable(parcel, key), renumbered)
         }
-        let ranked = &self.ranked;
-        let find = |start, side| ranked.walk(start, side).find(|&at| may_go(&ranked.node(at).item));
-        let least_urgent = ranked.node(find(ranked.last(), Side::Before)?).key;
-        if least_urgent < self.rank(priority) {
-            return None;
-        }
-        let oldest = find(ranked.first_from(least_urgent), Side::After)?;
-        Some(self.ranked.remove(oldest))
     }
 
     /// When the longest-waiting task was accepted. A priority queue has to look at every task.
     pub(super) fn oldest(&self) -> Option<Instant> {
         let stamp = |parcel: &Parcel<S>| Instant::from_nanos(parcel.stamp.get());
         if self.is_ranked() {
-            let tickets = self.ranked.walk(self.ranked.first(), Side::After);
-            tickets.map(|ticket| stamp(&self.ranked.node(ticket).item)).min()
+            self.ranks.tasks.items().map(stamp).min()
         } else {
             self.line.front().map(stamp)
         }

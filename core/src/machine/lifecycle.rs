@@ -53,7 +53,10 @@ impl<S: Storage, K: Platform> Machine<S, K> {
 
     /// Takes the next task out of a stopped pool's queue.
     pub(crate) fn take_unrun(&mut self, hold: &mut Hold<'_, K>) -> Option<Parcel<S>> {
-        let parcel = self.backlog.pop(hold.key)?;
+        let mut parcel = Parcel::hole();
+        if !self.backlog.pop(&mut parcel, hold.key) {
+            return None;
+        }
         if let Some(task) = parcel.task() {
             self.free_timer_slot(task, hold);
         }

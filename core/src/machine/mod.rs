@@ -38,7 +38,7 @@ use crate::{
     hold::Hold,
     parcel::Parcel,
     port::{Parker, ThreadSpawner, WorkerId},
-    queue::{Node, Ranked},
+    queue::Ranked,
     storage::{Empty, Storage},
     time::{Instant, Tally},
 };
@@ -75,7 +75,7 @@ struct Timers<S: Storage> {
     /// Slots in use, by timers that are pending, due, or periodic and running.
     held: usize,
     /// By due time.
-    pending: Ranked<Timer<S>, S::Timers<Node<Timer<S>>>>,
+    pending: Ranked<Timer<S>, S::Timers>,
     /// The idle worker that was told to wake for the first timer, and the time that it was told.
     watcher: Option<WorkerId>,
     watched: Instant,
@@ -231,12 +231,12 @@ impl<S: Storage, K: Platform> Machine<S, K> {
     /// Gives a worker with no task the next queued one, or puts it on the idle stack.
     fn employ(&mut self, id: WorkerId, hold: &mut Hold<'_, K>) {
         let may_take = !self.ctl.has_reached(State::Stop);
-        match may_take.then(|| self.backlog.pop(hold.key)).flatten() {
-            Some(parcel) => self.hand(id, parcel, hold),
-            None => {
-                self.crew.set_phase(id, Phase::Idle);
-                self.wake(id, hold);
-            }
+        let mut parcel = Parcel::hole();
+        if may_take && self.backlog.pop(&mut parcel, hold.key) {
+            self.hand(id, parcel, hold);
+        } else {
+            self.crew.set_phase(id, Phase::Idle);
+            self.wake(id, hold);
         }
         self.note_room(hold);
     }
@@ -251,7 +251,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
     }
 
     /// Wakes as many waiting submitters as there are new places.
-    #[inline]
+    #[inline(always)]
     fn offer_room(&self, places: usize, hold: &mut Hold<'_, K>) {
         let (board, key) = (hold.board(), hold.key);
         hold.call(&board.room, places);

@@ -3,8 +3,6 @@
 //! The idle worker that would be last to get a task watches the clock, so the watch changes hands
 //! only when no other worker is idle.
 
-use core::num::NonZeroUsize;
-
 use super::{Machine, Phase, Platform, Timer, Timers};
 use crate::{
     hold::Hold,
@@ -93,7 +91,7 @@ impl<S: Storage, K: Platform> Machine<S, K> {
     /// When a task is due, if it is a pending timer.
     pub(crate) fn due_time(&self, task: TaskRef<'_>, key: Key<'_>) -> Option<Instant> {
         let ticket = self.timer_ticket(task, key)?;
-        Some(Instant::from_nanos(self.timers.pending.node(ticket).key))
+        self.timers.pending.key(ticket).map(Instant::from_nanos)
     }
 
     /// When a worker that joins `task` must look again. A closed pool fires no more timers.
@@ -164,23 +162,23 @@ impl<S: Storage, K: Platform> Machine<S, K> {
             && self.wants_worker()
     }
 
-    fn first_timer(&self) -> Option<(NonZeroUsize, Instant)> {
-        let ticket = self.timers()?.pending.first()?;
-        Some((ticket, Instant::from_nanos(self.timers.pending.node(ticket).key)))
+    fn first_timer(&self) -> Option<(usize, Instant)> {
+        let (ticket, due) = self.timers()?.pending.first()?;
+        Some((ticket, Instant::from_nanos(due)))
     }
 
     fn insert_timer(&mut self, parcel: Parcel<S>, due: Instant, priority: i32, key: Key<'_>) {
-        let ticket = self.timers.pending.insert(due.as_nanos(), Timer { parcel, priority });
-        if let Some(task) = self.timers.pending.node(ticket).item.parcel.task() {
-            task.place.set(Place::Timers(ticket.get()), key);
+        let (ticket, timer) =
+            self.timers.pending.insert(due.as_nanos(), Timer { parcel, priority });
+        if let Some(task) = timer.parcel.task() {
+            task.place.set(Place::Timers(ticket), key);
         }
     }
 
-    fn timer_ticket(&self, task: TaskRef<'_>, key: Key<'_>) -> Option<NonZeroUsize> {
+    fn timer_ticket(&self, task: TaskRef<'_>, key: Key<'_>) -> Option<usize> {
         let Place::Timers(ticket) = task.place.get(key) else {
             return None;
         };
-        let ticket = NonZeroUsize::new(ticket).filter(|_| S::LIMITS.timers > 0)?;
-        (self.timers.pending.get(ticket)?.item.parcel.task() == Some(task)).then_some(ticket)
+        (self.timers()?.pending.get(ticket)?.parcel.task() == Some(task)).then_some(ticket)
     }
 }

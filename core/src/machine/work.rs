@@ -69,9 +69,8 @@ impl<S: Storage, K: Platform> Machine<S, K> {
             self.ran = S::Tally::of(self.ran.get().saturating_add(spent));
         }
         if (self.ctl.is_running_within(self.settings.max_size) || self.may_take_more())
-            && let Some(parcel) = self.backlog.pop(hold.key)
+            && self.backlog.pop(hand, hold.key)
         {
-            *hand = parcel;
             self.offer_room(1, hold);
             return self.begin(id, hand, hold);
         }

@@ -137,7 +137,7 @@ impl<P: Port> Pool<P> {
             if was_called || machine.is_half_empty() || hold.now() >= end {
                 Wait::Over(())
             } else {
-                Wait::Until(Some(end))
+                Wait::Doze(end)
             }
         });
     }

@@ -169,6 +169,8 @@ impl<P: Port> fmt::Debug for PoolHandle<P> {
 pub(crate) enum Wait<R> {
     Over(R),
     Until(Option<Instant>),
+    /// As `Until`, where the port may poll before it sleeps.
+    Doze(Instant),
 }
 
 impl<P: Port> Pool<P> {
@@ -352,12 +354,13 @@ impl<P: Port> Pool<P> {
                 let wait = check(machine, hold, waiter.was_called(hold.key));
                 match wait {
                     Wait::Over(_) => waiter.leave(hold.key),
-                    Wait::Until(_) => waiter.enlist(hold.key),
+                    Wait::Until(_) | Wait::Doze(_) => waiter.enlist(hold.key),
                 }
                 wait
             });
             match wait {
                 Wait::Until(deadline) => self.port().park(waiter.who(), deadline),
+                Wait::Doze(end) => self.port().park_idle(waiter.who(), Some(end)),
                 Wait::Over(answer) => {
                     if has_chores {
                         self.do_chores();

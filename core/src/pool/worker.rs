@@ -37,15 +37,14 @@ impl<P: Port> Pool<P> {
         let mut context = self.context(true);
         loop {
             let mut next = self.update(|machine, hold| machine.look(id, &mut hand, hold));
-            let mut in_a_row = 0_usize;
             while let Next::Run = next {
-                in_a_row = in_a_row.wrapping_add(1);
-                next = self.run_counted(&mut hand, &mut context, hooks, |machine, hand, hold| {
-                    machine.next(id, hand, hold)
-                });
-            }
-            if in_a_row > 1 {
-                self.port().yield_after_burst();
+                next = self.run_counted(
+                    &mut hand,
+                    &mut context,
+                    hooks,
+                    #[inline(always)]
+                    |machine, hand, hold| machine.next(id, hand, hold),
+                );
             }
             match next {
                 Next::Sleep => self.port().park_idle(me, None),

@@ -31,8 +31,8 @@ impl<T, const N: usize> Line<T> for ArrayBlockingQueue<T, N> {
     }
 
     #[inline]
-    fn pop(&mut self) -> Option<T> {
-        self.0.pop_front()
+    fn pop(&mut self, hand: &mut T) -> bool {
+        self.0.pop_front().map(|item| *hand = item).is_some()
     }
 
     fn front(&self) -> Option<&T> {

@@ -3,6 +3,7 @@
 mod array;
 #[cfg(feature = "alloc")]
 mod growing;
+mod heap;
 mod ranked;
 #[cfg(all(test, feature = "alloc"))]
 mod tests;
@@ -12,7 +13,8 @@ use core::ops::DerefMut;
 pub use array::ArrayBlockingQueue;
 #[cfg(feature = "alloc")]
 pub use growing::GrowingQueue;
-pub use ranked::{Node, Ranked, Side};
+pub use heap::Heap;
+pub use ranked::Ranked;
 
 /// An emptied container keeps room for this many items, so that everyday bursts allocate nothing.
 #[cfg(feature = "alloc")]
@@ -33,6 +35,17 @@ pub trait Item {
     }
 }
 
+/// An item whose end may be unused.
+///
+/// # Safety
+///
+/// It must be the same value, whatever is written past [`used_bytes`](Self::used_bytes), and that
+/// must be neither zero nor more than its size.
+#[allow(unsafe_code, reason = "declares what the growing queue rests on")]
+pub unsafe trait Trim {
+    fn used_bytes(&self) -> usize;
+}
+
 /// A first-in, first-out queue from which any item can leave early.
 pub trait Line<T> {
     const EMPTY: Self;
@@ -50,7 +63,8 @@ pub trait Line<T> {
     /// The caller has checked that there is room.
     fn push(&mut self, item: T);
 
-    fn pop(&mut self) -> Option<T>;
+    /// Moves the first item into `hand`, if there is one. Returning it would copy it twice more.
+    fn pop(&mut self, hand: &mut T) -> bool;
 
     fn front(&self) -> Option<&T>;
 
@@ -71,8 +85,35 @@ pub trait Slots<T>: DerefMut<Target = [T]> {
     /// Gives the item back if there is no room.
     fn try_push(&mut self, item: T) -> Result<(), T>;
 
+    /// The caller has checked that there is room.
+    #[inline]
+    fn add(&mut self, item: T) {
+        self.try_push(item).unwrap_or_else(|_| crate::sync::broken());
+    }
+
+    fn take_last(&mut self) -> Option<T>;
+
     /// Empties it, and gives back the memory of a burst.
     fn reset(&mut self);
+}
+
+/// Vectors of any type, all with one capacity.
+pub trait Room {
+    type Slots<T: Send>: Slots<T> + Send;
+}
+
+pub struct RoomFor<const N: usize>;
+
+impl<const N: usize> Room for RoomFor<N> {
+    type Slots<T: Send> = heapless::Vec<T, N>;
+}
+
+#[cfg(feature = "alloc")]
+pub struct EndlessRoom;
+
+#[cfg(feature = "alloc")]
+impl Room for EndlessRoom {
+    type Slots<T: Send> = alloc::vec::Vec<T>;
 }
 
 impl<T, const N: usize> Slots<T> for heapless::Vec<T, N> {
@@ -80,6 +121,10 @@ impl<T, const N: usize> Slots<T> for heapless::Vec<T, N> {
 
     fn try_push(&mut self, item: T) -> Result<(), T> {
         self.push(item)
+    }
+
+    fn take_last(&mut self) -> Option<T> {
+        self.pop()
     }
 
     fn reset(&mut self) {
@@ -94,6 +139,10 @@ impl<T> Slots<T> for alloc::vec::Vec<T> {
     fn try_push(&mut self, item: T) -> Result<(), T> {
         self.push(item);
         Ok(())
+    }
+
+    fn take_last(&mut self) -> Option<T> {
+        self.pop()
     }
 
     fn reset(&mut self) {

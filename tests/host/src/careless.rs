@@ -11,8 +11,6 @@ use ebbpool_core::{
 thread_local! {
     /// How often this thread has held the lock of a careless pool.
     pub static HOLDS: Cell<usize> = const { Cell::new(0) };
-    /// How often it has been told of a burst.
-    pub static BURSTS: Cell<usize> = const { Cell::new(0) };
 }
 
 /// Its workers never come, and it panics instead of sleeping.
@@ -42,10 +40,6 @@ impl Parker for Careless {
 
     fn flush(&self, (): ()) {
         HOLDS.set(HOLDS.get() + 1);
-    }
-
-    fn yield_after_burst(&self) {
-        BURSTS.set(BURSTS.get() + 1);
     }
 
     fn now(&self) -> Instant {

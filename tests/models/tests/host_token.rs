@@ -1,4 +1,4 @@
-//! The host's own token and spin, as shipped, under the real pool.
+//! The host's own token, as shipped, under the real pool.
 //!
 //! This crate calls itself `std`, so that `park.rs` gets loom's parts with no change to it.
 #![cfg(loom)]
@@ -18,45 +18,9 @@ macro_rules! thread_local {
 #[path = "../../../backend-std/src/park.rs"]
 mod park;
 
-mod hint {
-    pub fn spin_loop() {}
-}
-
 mod sync {
     pub use host::sync::Arc;
-
-    pub mod atomic {
-        use core::ops::Deref;
-        // Only a token's owner uses these.
-        pub use host::sync::atomic::{AtomicU32, Ordering};
-
-        /// Most loads see its first value, or each poll of a spin would be a branch to explore.
-        #[derive(Debug)]
-        pub struct AtomicU8 {
-            real: loom::sync::atomic::AtomicU8,
-            first: u8,
-            loads: AtomicU32,
-        }
-
-        impl AtomicU8 {
-            pub fn new(first: u8) -> Self {
-                Self { real: first.into(), first, loads: 0.into() }
-            }
-
-            pub fn load(&self, order: Ordering) -> u8 {
-                let is_real = self.loads.fetch_add(1, Ordering::Relaxed).is_multiple_of(64);
-                if is_real { self.real.load(order) } else { self.first }
-            }
-        }
-
-        impl Deref for AtomicU8 {
-            type Target = loom::sync::atomic::AtomicU8;
-
-            fn deref(&self) -> &Self::Target {
-                &self.real
-            }
-        }
-    }
+    pub use loom::sync::atomic;
 }
 
 mod thread {
@@ -82,22 +46,9 @@ mod thread {
 
 mod time {
     pub use core::time::Duration;
-
-    /// Every spin has lasted too long by the time it looks.
-    pub struct Instant;
-
-    impl Instant {
-        pub fn now() -> Self {
-            Self
-        }
-
-        pub fn elapsed(&self) -> Duration {
-            Duration::MAX
-        }
-    }
 }
 
-/// Uses the token as the host's port does, with every idle worker spinning.
+/// Uses the token as the host's port does. Polling changes nothing, so one look stands for all.
 struct HostParker;
 
 impl Parker for HostParker {
@@ -113,13 +64,12 @@ impl Parker for HostParker {
     }
 
     fn park_idle(&self, me: &Self::Thread, deadline: Option<Instant>) {
-        me.spin_for_task();
+        me.is_there();
         self.park(me, deadline);
     }
 
     fn spin_until(&self, is_ready: impl Fn() -> bool) {
-        let polls = core::cell::Cell::new(0);
-        self.current().spin_for_result(|| polls.replace(polls.get() + 1) % 64 == 0 && is_ready());
+        is_ready();
     }
 
     #[allow(unsafe_code, reason = "only the signature; this port needs nothing of its caller")]

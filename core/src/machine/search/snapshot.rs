@@ -89,11 +89,13 @@ impl<S: Storage, const R: bool> World<'_, S, R> {
             }
             assert_eq!((machine.crew.newest_idle(), machine.crew.oldest_idle()), (None, None));
 
-            let queue = core::iter::from_fn(|| machine.backlog.pop(hold.key)).collect();
+            let (mut queue, mut hand) = (Vec::new(), Parcel::hole());
+            while machine.backlog.pop(&mut hand, hold.key) {
+                queue.push(hand.take());
+            }
             assert_eq!(machine.backlog.due_timers(), 0);
             let take_timer = || {
-                let first = machine.timers.pending.first()?;
-                let due = Instant::from_nanos(machine.timers.pending.node(first).key);
+                let due = Instant::from_nanos(machine.timers.pending.first()?.1);
                 Some((machine.take_timer()?, due))
             };
             let timers = core::iter::from_fn(take_timer).collect();

@@ -4,27 +4,22 @@
 use std::{panic, sync::Arc, time::Duration};
 
 use ebbpool_core::{ConfigError, Policy, PoolHandle, Port, WorkerId};
-use ebbpool_host_tests::careless::{BURSTS, Careless, HOLDS};
+use ebbpool_host_tests::careless::{Careless, HOLDS};
 
-/// Submits `tasks` and runs them in a row, as the pool's worker. Gives the holds and the bursts.
-fn cost_of(tasks: u64) -> (usize, usize) {
+/// Submits `tasks` and runs them in a row, as the pool's worker. Counts the holds.
+fn holds_for(tasks: u64) -> usize {
     let pool = Careless::pool();
     let handle = PoolHandle::<Careless>::new(Arc::clone(&pool));
     (0..tasks).for_each(|_| _ = handle.execute(|| ()).unwrap());
     handle.shutdown();
     pool.run_worker(WorkerId::new(0));
     assert_eq!(handle.stats().completed, tasks);
-    (HOLDS.take(), BURSTS.take())
+    HOLDS.take()
 }
 
 #[test]
 fn a_queued_task_takes_one_hold_of_the_lock_to_submit_and_one_to_run() {
-    assert_eq!(cost_of(2).0 - cost_of(1).0, 2);
-}
-
-#[test]
-fn a_port_hears_of_a_burst_only_after_several_tasks_in_a_row() {
-    assert_eq!([1, 2].map(|tasks| cost_of(tasks).1), [0, 1]);
+    assert_eq!(holds_for(2) - holds_for(1), 2);
 }
 
 #[test]
