@@ -8,7 +8,7 @@ use crate::{
     port::{Parker, WorkerId},
     queue::Slots,
     storage::Storage,
-    sync::broken,
+    sync::{broken, set_if_changed},
     task::Place,
     time::{Instant, Tally},
 };
@@ -27,18 +27,22 @@ pub(super) enum Phase {
     Leaving,
 }
 
+/// Handing a task to a worker and back writes only the fields before `below`, which fill a cache line.
+/// So a submitter reads the others without waiting for another core.
 #[repr(C)]
+#[cfg_attr(any(target_arch = "x86_64", target_arch = "aarch64"), repr(align(64)))]
 pub(super) struct Worker<S: Storage, T> {
     /// A task that was handed to this worker, until it collects it.
     pub(super) mailbox: Parcel<S>,
     pub(super) phase: Phase,
     /// Blocked submissions that it is running inside each other.
     pub(super) nesting: u8,
-    /// The next one down the idle stack, or the next vacant slot.
-    below: Option<WorkerId>,
-    above: Option<WorkerId>,
     /// When its task began, if the pool has timing on.
     pub(super) busy_since: S::Tally,
+    /// The next one down the idle stack, or the next vacant slot.
+    below: Option<WorkerId>,
+    /// Stale in the newest idle worker.
+    above: Option<WorkerId>,
     /// When its keep-alive began, or `NEVER`: the clock is read only for a worker that can time out.
     pub(super) idle_since: Instant,
     /// Unset until the thread arrives. It then looks for work, so it needs no wake-up.
@@ -144,7 +148,10 @@ impl<S: Storage, T: Send> Crew<S, T> {
     #[inline(always)]
     pub(super) fn pop_idle(&mut self) -> Option<(WorkerId, &mut Worker<S, T>)> {
         let id = self.top?;
-        self.connect(self[id].below, None);
+        self.top = self[id].below;
+        if self.top.is_none() {
+            self.bottom = None;
+        }
         self.busy += 1;
         let worker = &mut self[id];
         worker.phase = Phase::Busy;
@@ -161,8 +168,9 @@ impl<S: Storage, T: Send> Crew<S, T> {
     /// Moves a counted worker to another phase, keeping the stack and the busy count in step.
     #[inline(never)]
     pub(super) fn set_phase(&mut self, id: WorkerId, phase: Phase) {
+        let is_newest = self.top == Some(id);
         let worker = &mut self[id];
-        let (above, below) = (worker.above, worker.below);
+        let (above, below) = (worker.above.filter(|_| !is_newest), worker.below);
         match core::mem::replace(&mut worker.phase, phase) {
             Phase::Busy => self.busy -= 1,
             Phase::Idle => self.connect(below, above),
@@ -179,10 +187,11 @@ impl<S: Storage, T: Send> Crew<S, T> {
     fn stack(&mut self, id: WorkerId) {
         let below = self.top;
         let worker = &mut self[id];
-        (worker.phase, worker.below, worker.above) = (Phase::Idle, below, None);
-        worker.idle_since = Instant::NEVER;
+        worker.phase = Phase::Idle;
+        set_if_changed(&mut worker.below, below);
+        set_if_changed(&mut worker.idle_since, Instant::NEVER);
         match below {
-            Some(below) => self[below].above = Some(id),
+            Some(below) => set_if_changed(&mut self[below].above, Some(id)),
             None => self.bottom = Some(id),
         }
         self.top = Some(id);
