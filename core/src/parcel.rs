@@ -17,7 +17,7 @@ use crate::{
     queue::{Item, Trim},
     storage::Storage,
     sync::Boxed,
-    task::{self, Claim, Group, Task, TaskRef},
+    task::{self, Claim, Group, Task, TaskRef, cells::Cells},
     time::Tally,
     trace::Origin,
     work::Work,
@@ -178,7 +178,7 @@ impl<S: Storage> Parcel<S> {
     #[inline]
     pub(crate) unsafe fn offer_borrowing_task<W: Work<Output: Send>, A, E>(
         work: W,
-        group: Option<&Group>,
+        scope: Option<(&Group, &<S::Cells as Cells>::Supply)>,
         (cells, lock): (&S::Cells, &impl Lock),
         admit: impl FnOnce(&mut Self) -> Result<A, E>,
     ) -> Result<Claim<W::Output>, (W, Option<E>)> {
@@ -190,7 +190,7 @@ impl<S: Storage> Parcel<S> {
             );
         }
         // SAFETY: passed on to the caller.
-        let created = unsafe { task::create(work, group, cells, lock) };
+        let created = unsafe { task::create(work, scope, cells, lock) };
         let (task, claim) = created.map_err(|work| (work, None))?;
         let mut parcel = Self::of_task(task, Origin::here());
         let Err(error) = admit(&mut parcel) else {

@@ -17,9 +17,9 @@ use crate::{
     lock::with_key,
     machine::WhenFull,
     parcel::Parcel,
-    pool::{Pool, PoolHandle, Port, Wait},
+    pool::{CellsOf, Pool, PoolHandle, Port, Wait},
     sync,
-    task::Group,
+    task::{Group, cells::Cells},
     work::{Plain, WithContext, Work},
 };
 
@@ -27,6 +27,7 @@ use crate::{
 pub struct Scope<'scope, 'env: 'scope, P: Port> {
     pub(super) pool: PoolHandle<P>,
     group: Group,
+    supply: <CellsOf<P> as Cells>::Supply,
     /// Both are invariant: a shorter `'scope` would let a task borrow the body's own locals.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
@@ -55,6 +56,7 @@ impl<P: Port> PoolHandle<P> {
         let scope = Scope {
             pool: self.clone(),
             group: Group::new(self.port().current_worker()),
+            supply: Default::default(),
             lifetimes: PhantomData,
         };
         // A guard, for the build that can unwind but cannot catch (rule 2).
@@ -177,7 +179,12 @@ impl<'scope, P: Port> Scope<'scope, '_, P> {
         let admit = |parcel: &mut _| pool.admit(parcel, WhenFull::Decline);
         // SAFETY: the group outlives the task, and so do the task's borrows (rules 1 to 3).
         let offered = unsafe {
-            Parcel::offer_borrowing_task(work, Some(&self.group), pool.pool.cells(), admit)
+            Parcel::offer_borrowing_task(
+                work,
+                Some((&self.group, &self.supply)),
+                pool.pool.cells(),
+                admit,
+            )
         };
         offered.map(|claim| TaskHandle::new(pool, claim).into()).map_err(|(work, _)| work)
     }

@@ -93,7 +93,7 @@ pub trait Port: Parker + ThreadSpawner + Sized + Send + Sync + 'static {
 
 pub(crate) type MachineOf<P> = Machine<<P as Port>::Storage, P>;
 pub(crate) type ParcelOf<P> = Parcel<<P as Port>::Storage>;
-type CellsOf<P> = <<P as Port>::Storage as Storage>::Cells;
+pub(crate) type CellsOf<P> = <<P as Port>::Storage as Storage>::Cells;
 
 /// A pool, as its backend owns it. Users see it through a [`PoolHandle`].
 #[repr(C)]

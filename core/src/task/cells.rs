@@ -1,4 +1,4 @@
-//! The memory that tasks with handles live in: an allocation each, or a slot in the pool.
+//! The memory that tasks with handles live in: the heap, or a slot in the pool.
 //!
 //! 1. A cell is word-aligned, and belongs to whoever claimed it until it is released.
 //! 2. An unused static slot holds only the pointer to the next unused one, and only the holder of
@@ -21,17 +21,26 @@ const OVERHEAD: usize = super::HEADER_BYTES + 24;
 pub trait Cells: Send + Sync {
     const EMPTY: Self;
 
+    /// What a scope keeps, to get the cells of its tasks from.
+    type Supply: Default + Send + Sync;
+
     /// A cell of `bytes`, or `None` if all are in use.
     ///
     /// # Safety
     ///
     /// `lock` must be the lock of the pool that owns this value, here and in `release`.
-    unsafe fn claim(&self, bytes: usize, lock: &impl Lock) -> Option<NonNull<u8>>;
+    unsafe fn claim(
+        &self,
+        bytes: usize,
+        scope: Option<&Self::Supply>,
+        lock: &impl Lock,
+    ) -> Option<NonNull<u8>>;
 
     /// # Safety
     ///
-    /// `cell` must come from `claim` on this value with these `bytes`, and is not used again.
-    unsafe fn release(&self, cell: NonNull<u8>, bytes: usize, lock: &impl Lock);
+    /// `cell` must come from `claim` on this value with these `bytes`, and with a supply if it
+    /// `is_scoped`. It is not used again.
+    unsafe fn release(&self, cell: NonNull<u8>, bytes: usize, is_scoped: bool, lock: &impl Lock);
 
     #[inline(always)]
     fn assert_unmoved(&self, _: Key<'_>) {}
@@ -64,7 +73,9 @@ impl<const N: usize, const BYTES: usize> Cells for StaticCells<N, BYTES> {
         home: Guarded::new(0),
     };
 
-    unsafe fn claim(&self, bytes: usize, lock: &impl Lock) -> Option<NonNull<u8>> {
+    type Supply = ();
+
+    unsafe fn claim(&self, bytes: usize, _: Option<&()>, lock: &impl Lock) -> Option<NonNull<u8>> {
         assert!(bytes <= size_of::<Slot<BYTES>>());
         with_key(lock, |key| {
             self.assert_unmoved(key);
@@ -81,7 +92,7 @@ impl<const N: usize, const BYTES: usize> Cells for StaticCells<N, BYTES> {
         })
     }
 
-    unsafe fn release(&self, cell: NonNull<u8>, _: usize, lock: &impl Lock) {
+    unsafe fn release(&self, cell: NonNull<u8>, _: usize, _: bool, lock: &impl Lock) {
         with_key(lock, |key| {
             let next = self.unused.replace(Some(cell), key);
             // SAFETY: the caller has given up the slot, which is word-aligned (rule 1).
@@ -105,7 +116,7 @@ mod heap {
     use alloc::boxed::Box;
     use core::{mem::MaybeUninit, ptr::NonNull};
 
-    use super::{Cells, Lock};
+    use super::{super::pages::Pages, Cells, Lock};
 
     pub struct HeapCells;
 
@@ -113,21 +124,47 @@ mod heap {
         bytes.div_ceil(size_of::<usize>())
     }
 
+    #[inline]
+    fn allocate(words: usize) -> NonNull<usize> {
+        NonNull::from(Box::leak(Box::<[usize]>::new_uninit_slice(words))).cast()
+    }
+
+    /// # Safety
+    ///
+    /// `start` must come from `allocate` with these `words`, and is not used again.
+    #[inline]
+    unsafe fn free(start: NonNull<usize>, words: usize) {
+        let block = NonNull::slice_from_raw_parts(start.cast::<MaybeUninit<usize>>(), words);
+        // SAFETY: `allocate` made it from a box of this type and length.
+        drop(unsafe { Box::from_raw(block.as_ptr()) });
+    }
+
     impl Cells for HeapCells {
         const EMPTY: Self = Self;
 
+        type Supply = Pages;
+
         #[inline]
-        unsafe fn claim(&self, bytes: usize, _: &impl Lock) -> Option<NonNull<u8>> {
-            NonNull::new(Box::into_raw(Box::<[usize]>::new_uninit_slice(words(bytes))).cast())
+        unsafe fn claim(
+            &self,
+            bytes: usize,
+            scope: Option<&Pages>,
+            _: &impl Lock,
+        ) -> Option<NonNull<u8>> {
+            let words = words(bytes);
+            Some(scope.map_or_else(|| allocate(words), |pages| pages.claim(words, allocate)).cast())
         }
 
         #[inline]
-        unsafe fn release(&self, cell: NonNull<u8>, bytes: usize, _: &impl Lock) {
-            let cell = cell.cast::<MaybeUninit<usize>>();
-            // SAFETY: `claim` made it from a box of this type and length.
-            drop(unsafe {
-                Box::from_raw(NonNull::slice_from_raw_parts(cell, words(bytes)).as_ptr())
-            });
+        unsafe fn release(&self, cell: NonNull<u8>, bytes: usize, is_scoped: bool, _: &impl Lock) {
+            // SAFETY: the caller vouches that `claim` chose the same way.
+            unsafe {
+                if is_scoped {
+                    Pages::release(cell.cast(), words(bytes), free);
+                } else {
+                    free(cell.cast(), words(bytes));
+                }
+            }
         }
     }
 }

@@ -15,6 +15,8 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod cells;
+#[cfg(feature = "alloc")]
+mod pages;
 
 use core::{marker::PhantomData, ops::ControlFlow, ops::Deref, ptr::NonNull, task::Waker};
 
@@ -235,18 +237,19 @@ const fn max(a: usize, b: usize) -> usize {
 ///
 /// # Safety
 ///
-/// With no group, `W` and its output must be `'static`. With one, they and the group must keep rule 6.
+/// With no scope, `W` and its output must be `'static`. With one, they and its group must keep rule 6.
 /// `cells` and `lock` must be those of the pool that is to have the task.
 #[inline]
-pub(crate) unsafe fn create<W: Work<Output: Send>>(
+pub(crate) unsafe fn create<W: Work<Output: Send>, C: Cells>(
     work: W,
-    group: Option<&Group>,
-    cells: &impl Cells,
+    scope: Option<(&Group, &C::Supply)>,
+    cells: &C,
     lock: &impl Lock,
 ) -> Result<(Task, Claim<W::Output>), W> {
     let vtable = const { &VTableOf::<W>::VTABLE };
+    let (group, supply) = scope.unzip();
     // SAFETY: the caller vouches for the lock.
-    let Some(cell) = (unsafe { cells.claim(vtable.bytes, lock) }) else {
+    let Some(cell) = (unsafe { cells.claim(vtable.bytes, supply, lock) }) else {
         return Err(work);
     };
     let body = Body(cell.cast());
@@ -455,12 +458,12 @@ impl Remains {
     /// Frees an empty cell.
     #[inline]
     pub(crate) fn free(self, cells: &impl Cells, lock: &impl Lock) {
-        let bytes = self.0.task().vtable.bytes;
+        let (bytes, is_scoped) = (self.0.task().vtable.bytes, self.0.task().group.is_some());
         // SAFETY: there is no other owner, and a task stays with the pool whose cells it came from.
         // `finish` took the waker, so dropping the header runs no user code.
         unsafe {
             self.0.0.drop_in_place();
-            cells.release(self.0.0.cast(), bytes, lock);
+            cells.release(self.0.0.cast(), bytes, is_scoped, lock);
         }
     }
 }
