@@ -41,8 +41,8 @@ mod thread_pool;
 pub use ebbpool_core::{
     Admission, Cancel, Config, ConfigError, Context, Delay, Hooks, Interrupted, IsrHandle, Job,
     JoinError, Name, Outcome, Overflow, Policy, PoolHandle, Port, Queue, RejectReason, Rejected,
-    Repeat, Scope, ScopedHandle, Settings, State, Stats, TaskHandle, Timing, UnrunJobs, WithValue,
-    capacities,
+    Repeat, Scope, ScopedHandle, Settings, ShutdownReport, State, Stats, TaskHandle, Timing,
+    UnrunJobs, WithValue, capacities,
 };
 
 pub use self::{

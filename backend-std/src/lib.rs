@@ -37,11 +37,7 @@ pub use ebbpool_core::{
     WithValue,
 };
 
-pub use self::{
-    builder::Builder,
-    port::OsThreads,
-    thread_pool::{ShutdownReport, ThreadPool},
-};
+pub use self::{builder::Builder, port::OsThreads, thread_pool::ThreadPool};
 
 /// A way to use a pool, to clone and share. See [`ebbpool_core::PoolHandle`].
 pub type PoolHandle = ebbpool_core::PoolHandle<OsThreads>;
@@ -63,3 +59,6 @@ pub type ScopedHandle<'scope, T> = ebbpool_core::ScopedHandle<'scope, T, OsThrea
 
 /// Results in the order that their tasks finish. See [`ebbpool_core::Completions`].
 pub type Completions<'a, T> = ebbpool_core::Completions<'a, T, OsThreads>;
+
+/// What [`ThreadPool::shutdown_timeout`] left undone: see [`ebbpool_core::ShutdownReport`].
+pub type ShutdownReport = ebbpool_core::ShutdownReport<OsThreads>;

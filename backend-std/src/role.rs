@@ -65,9 +65,8 @@ impl PoolId {
         INSIDE.with_borrow(|calls| calls.contains(&(self, callback)))
     }
 
-    /// Whether the pool cannot end before this thread has moved on.
-    pub(crate) fn waits_for_this_thread(self) -> bool {
+    /// Unlike [`current_worker`](Self::current_worker), it holds while thread-locals are dropped.
+    pub(crate) fn owns_this_thread(self) -> bool {
         HOME.get().is_some_and(|(pool, _)| pool == self)
-            || INSIDE.with_borrow(|calls| calls.iter().any(|&(pool, _)| pool == self))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{ops::Deref, time::Duration};
 
-use ebbpool_core::{Job, PoolHandle};
+use ebbpool_core::{PoolHandle, ShutdownReport};
 
 use crate::port::OsThreads;
 
@@ -17,25 +17,13 @@ pub struct ThreadPool {
     waits_on_drop: bool,
 }
 
-/// What [`ThreadPool::shutdown_timeout`] left undone.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct ShutdownReport {
-    /// Whether the pool terminated before the deadline.
-    pub terminated: bool,
-    /// Tasks that were still running at the deadline. They are interrupted, and left behind.
-    pub stragglers: usize,
-    /// Tasks that were still queued, in order.
-    pub unrun: Vec<Job<OsThreads>>,
-}
-
 impl ThreadPool {
     pub(crate) fn new(handle: PoolHandle<OsThreads>) -> Self {
         Self { handle, waits_on_drop: true }
     }
 
     /// Shuts down, and lets the queue drain for at most `limit`. Then it interrupts what still runs,
-    /// and returns without waiting for that.
+    /// and returns without waiting for that or for any thread.
     ///
     /// ```
     /// use std::time::Duration;
@@ -47,11 +35,9 @@ impl ThreadPool {
     /// assert_eq!((report.stragglers, report.unrun.len()), (1, 1));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn shutdown_timeout(mut self, limit: Duration) -> ShutdownReport {
+    pub fn shutdown_timeout(mut self, limit: Duration) -> ShutdownReport<OsThreads> {
         self.waits_on_drop = false;
-        self.shutdown();
-        let terminated = self.await_termination(limit);
-        ShutdownReport { terminated, stragglers: self.stats().active, unrun: self.shutdown_now() }
+        self.handle.shutdown_timeout(limit)
     }
 }
 
@@ -67,9 +53,11 @@ impl Deref for ThreadPool {
 impl Drop for ThreadPool {
     fn drop(&mut self) {
         self.shutdown();
-        if self.waits_on_drop && !self.port().id.waits_for_this_thread() {
-            self.await_termination(Duration::MAX);
-            self.port().threads.join_all();
+        let port = self.port();
+        // A thread cannot join itself. In the factory or the terminated hook the wait gives false.
+        let may_join = self.waits_on_drop && !port.id.owns_this_thread();
+        if may_join && self.await_termination(Duration::MAX) {
+            port.threads.join_all();
         }
     }
 }

@@ -56,6 +56,7 @@ pub use self::{
 };
 pub use self::{
     api::{
+        ending::ShutdownReport,
         handle::{Cancel, TaskHandle},
         interrupt::IsrHandle,
         job::{Job, UnrunJobs},

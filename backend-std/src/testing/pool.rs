@@ -181,7 +181,7 @@ impl<S: Storage, K: Spawner> Drop for TestPool<S, K> {
         }
         baton.set_holding(false);
         self.shutdown();
-        if baton.id.waits_for_this_thread() {
+        if baton.id.owns_this_thread() {
             return;
         }
         if thread::panicking() {

@@ -1,6 +1,6 @@
 //! Waiting for the pool, and shutting it down.
 
-use core::time::Duration;
+use core::{fmt, time::Duration};
 
 use super::job::UnrunJobs;
 use crate::{
@@ -9,6 +9,32 @@ use crate::{
     pool::{PoolHandle, Port, Wait},
     storage::Storage,
 };
+
+type Unrun<P> = <<P as Port>::Storage as Storage>::Batch<UnrunJobs<P>>;
+
+/// What [`PoolHandle::shutdown_timeout`] left undone.
+#[non_exhaustive]
+pub struct ShutdownReport<P: Port> {
+    /// Whether the pool terminated before the deadline.
+    pub terminated: bool,
+    /// Tasks that were still running at the deadline. They are interrupted, and left behind.
+    pub stragglers: usize,
+    /// Tasks that were still queued, as [`PoolHandle::shutdown_now`] gives them.
+    pub unrun: Unrun<P>,
+}
+
+impl<P: Port> fmt::Debug for ShutdownReport<P>
+where
+    Unrun<P>: fmt::Debug,
+{
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ShutdownReport")
+            .field("terminated", &self.terminated)
+            .field("stragglers", &self.stragglers)
+            .field("unrun", &self.unrun)
+            .finish()
+    }
+}
 
 impl<P: Port> PoolHandle<P> {
     /// Waits until the pool has had no task, running or queued, at some moment since the call.
@@ -48,9 +74,17 @@ impl<P: Port> PoolHandle<P> {
 
     /// As [`shutdown`](Self::shutdown), but interrupts the running tasks and returns the queued ones
     /// in order: as a `Vec<Job>`, or in firmware as [`UnrunJobs`].
-    pub fn shutdown_now(&self) -> <P::Storage as Storage>::Batch<UnrunJobs<P>> {
+    pub fn shutdown_now(&self) -> Unrun<P> {
         self.close(State::Stop);
         P::Storage::batch(UnrunJobs(self.pool.clone()))
+    }
+
+    /// Shuts down, and lets the queue drain for at most `limit`. Then it interrupts what still runs,
+    /// and returns without waiting for that.
+    pub fn shutdown_timeout(&self, limit: Duration) -> ShutdownReport<P> {
+        self.shutdown();
+        let terminated = self.await_termination(limit);
+        ShutdownReport { terminated, stragglers: self.stats().active, unrun: self.shutdown_now() }
     }
 
     /// Waits for at most `limit`, and says whether the pool has terminated. It starts no shutdown.

@@ -61,6 +61,16 @@ fn a_termination_wait_ends_with_the_last_queued_task() {
 }
 
 #[test]
+fn a_shutdown_with_a_limit_drains_until_then_and_reports_the_rest() {
+    let pool = pool(workers(1));
+    load(&pool, 5, secs(2));
+    let report = pool.shutdown_timeout(secs(5));
+    assert_eq!((report.terminated, report.stragglers, report.unrun.len()), (false, 1, 2));
+    assert_eq!((pool.elapsed(), pool.stats().completed), (secs(5), 2));
+    assert!(pool.await_termination(NANO));
+}
+
+#[test]
 fn a_worker_does_not_wait_for_its_own_pool_s_termination() {
     let pool = pool(ONE);
     let handle = pool.handle();
