@@ -25,6 +25,7 @@ fn main() {
     waiting_for_room_or_being_refused_allocates_nothing();
     a_burst_s_memory_comes_back_however_the_queue_empties();
     cancelled_tasks_do_not_pile_up_behind_one_that_stays();
+    a_scope_holds_memory_only_for_its_unfinished_tasks();
     a_dropped_pool_leaves_nothing_on_the_heap();
     an_idle_pool_uses_no_processor_time();
 }
@@ -114,6 +115,20 @@ fn cancelled_tasks_do_not_pile_up_behind_one_that_stays() {
         };
         assert!(churn(10) + ONE_OFF_BYTES > churn(5000), "{queue:?}");
     }
+}
+
+fn a_scope_holds_memory_only_for_its_unfinished_tasks() {
+    let pool = single(Queue::Unbounded);
+    pool.scope(|scope| {
+        let before = bytes_held();
+        let first = scope.spawn(|| 7);
+        for _ in 0..5000 {
+            scope.spawn(closure_of::<5>()).join().unwrap();
+            scope.spawn(closure_of::<100>()).join().unwrap();
+        }
+        assert!(bytes_held() < before + (16 << 10));
+        assert_eq!(first.join().unwrap(), 7);
+    });
 }
 
 fn a_dropped_pool_leaves_nothing_on_the_heap() {

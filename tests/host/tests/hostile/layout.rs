@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use ebbpool::{Builder, Cancel, Job, Policy, Queue, ThreadPool};
+use ebbpool::{Builder, Cancel, Job, Policy, Queue, Scope, TaskHandle, ThreadPool};
 use ebbpool_host_tests::occupy;
 
 const INLINE: usize = size_of::<[usize; 5]>();
@@ -50,7 +50,7 @@ impl<A: Tallied, const N: usize> Drop for Cargo<A, N> {
     }
 }
 
-fn assert_cancelled<T>(handle: ebbpool::TaskHandle<T>) {
+fn assert_cancelled<T>(handle: TaskHandle<T>) {
     assert!(handle.join().is_err_and(|error| error.is_cancelled()));
 }
 
@@ -146,4 +146,48 @@ fn pointers_beside_uninitialised_bytes_arrive_whole() {
     pool.execute(|| drop(executed())).unwrap();
     assert_eq!(*pool.submit(task()).unwrap().join().unwrap().0, 21);
     assert_eq!(total.load(SeqCst), 42);
+}
+
+#[test]
+fn closures_of_every_size_keep_their_order_and_captures_in_one_long_queue() {
+    fn give<const WORDS: usize>(pool: &ThreadPool, number: usize, next: &Arc<AtomicUsize>) {
+        let (next, words) = (Arc::clone(next), [number; WORDS]);
+        let task = move || assert_eq!(words, [next.fetch_add(1, SeqCst); WORDS]);
+        pool.execute(task).unwrap();
+    }
+    let (pool, next) = (ThreadPool::single(), Arc::default());
+    let busy = occupy(&pool, 1);
+    let sizes = [give::<0>, give::<1>, give::<2>, give::<3>, give::<4>, give::<5>];
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut between = Vec::new();
+    for number in 0..1000 {
+        random.choice(sizes).unwrap()(&pool, number, &next);
+        between.extend((0..random.usize(..16)).map(|_| pool.submit(|| panic!()).unwrap()));
+    }
+    random.shuffle(&mut between);
+    between.iter().for_each(|task: &TaskHandle<()>| assert_eq!(task.cancel(), Cancel::Removed));
+    drop(busy);
+    pool.wait_idle();
+    assert_eq!((next.load(SeqCst), pool.stats().panicked), (1000, 0));
+}
+
+#[test]
+fn scoped_tasks_of_any_size_keep_their_captures_when_several_threads_spawn() {
+    fn spawn<'scope, const WORDS: usize>(scope: &'scope Scope<'scope, '_>, number: usize) {
+        let words = [number; WORDS];
+        scope.spawn(move || assert_eq!(words, [number; WORDS]));
+    }
+    let pool = ThreadPool::fixed(3);
+    pool.scope(|scope| {
+        for spawner in 0..3 {
+            scope.spawn(move || {
+                for number in (spawner..3000).step_by(3) {
+                    spawn::<1>(scope, number);
+                    spawn::<50>(scope, number);
+                    spawn::<600>(scope, number);
+                }
+            });
+        }
+    });
+    assert_eq!(pool.stats().completed, 9003);
 }
