@@ -1,7 +1,9 @@
 //! Runs each example as its user would.
 
+#[cfg(unix)]
+use std::fs;
 use std::{
-    env, fs,
+    env,
     io::{self, BufRead, BufReader, Lines, Write},
     net::TcpStream,
     path::{Path, PathBuf},
@@ -28,7 +30,9 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
+#[cfg(unix)]
 const EMPTY: &str = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
+#[cfg(unix)]
 const ABC: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
 
 fn checksum_in(directory: &Path, arguments: &[&str]) -> Output {
