@@ -16,7 +16,7 @@ use crate::{
     callbacks::Factory,
     lock::HostLock,
     park::Token,
-    polling,
+    polling::Polling,
     role::{Callback, PoolId},
     threads::Threads,
     wakeups::Wakeups,
@@ -42,8 +42,7 @@ pub struct OsThreads {
     user_code: Mutex<UserCode>,
     has_hooks: bool,
     has_handler: bool,
-    /// On one core a spinner only keeps the thread that it waits for from running.
-    may_spin: bool,
+    polling: Polling,
 }
 
 impl OsThreads {
@@ -63,7 +62,7 @@ impl OsThreads {
                 has_hooks: user_code.hooks.is_some(),
                 has_handler: user_code.handler.is_some(),
                 user_code: Mutex::new(user_code),
-                may_spin: cpus > 1,
+                polling: Polling::new(cpus),
             };
             Pool::new(port, HostLock::default())
         })
@@ -85,14 +84,18 @@ impl Parker for OsThreads {
     }
 
     fn park_idle(&self, me: &Arc<Token>, deadline: Option<Instant>) {
-        let most = deadline.map(|deadline| deadline.since(self.now()));
-        polling::for_token(|| me.is_there(), self.may_spin, most, || self.park(me, deadline));
+        let time_left = deadline.map_or(Duration::MAX, |deadline| deadline.since(self.now()));
+        self.polling.for_task(|| me.is_there(), time_left);
+        self.park(me, deadline);
+    }
+
+    fn doze(&self, me: &Arc<Token>, end: Instant) {
+        self.polling.for_room(|| me.is_there(), end.since(self.now()));
+        self.park(me, Some(end));
     }
 
     fn spin_until(&self, is_ready: impl Fn() -> bool) {
-        if self.may_spin {
-            polling::for_result(is_ready);
-        }
+        self.polling.for_result(is_ready);
     }
 
     #[inline]

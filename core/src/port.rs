@@ -47,11 +47,16 @@ pub trait Parker {
     /// early. Never called under the lock or from an interrupt.
     fn park(&self, me: &Self::Thread, deadline: Option<Instant>);
 
-    /// As [`park`](Self::park), for a worker that waits for a task or a submitter in its
-    /// [doze](Self::DOZE). A port may poll first.
+    /// As [`park`](Self::park), for a worker that waits for a task. A port may poll first.
     #[inline]
     fn park_idle(&self, me: &Self::Thread, deadline: Option<Instant>) {
         self.park(me, deadline);
+    }
+
+    /// As [`park`](Self::park), for a submitter in its [doze](Self::DOZE). A port may poll first.
+    #[inline]
+    fn doze(&self, me: &Self::Thread, end: Instant) {
+        self.park(me, Some(end));
     }
 
     /// Gives a joiner the chance to poll `ready` for a moment before it sleeps.

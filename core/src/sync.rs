@@ -45,7 +45,7 @@ pub(crate) fn toggle(bits: &AtomicU8, bit: u8) -> u8 {
 #[cfg_attr(any(target_arch = "x86_64", target_arch = "aarch64"), repr(align(128)))]
 pub(crate) struct OwnCacheLines<T>(pub(crate) T);
 
-/// On those chips, storing the same value again would still take its cache line from other cores.
+/// Storing the same value again would still take its cache line, if it has one, from other cores.
 #[inline(always)]
 pub(crate) fn set_if_changed<T: PartialEq>(field: &mut T, value: T) {
     if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) || *field != value {

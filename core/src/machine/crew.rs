@@ -27,8 +27,8 @@ pub(super) enum Phase {
     Leaving,
 }
 
-/// Handing a task to a worker and back writes only the fields before `below`, which fill a cache line.
-/// So a submitter reads the others without waiting for another core.
+/// A task's round trip through a core worker usually writes only `mailbox` and `phase`, which share a
+/// cache line. So a submitter reads `below` and `thread` without waiting for another core.
 #[repr(C)]
 #[cfg_attr(any(target_arch = "x86_64", target_arch = "aarch64"), repr(align(64)))]
 pub(super) struct Worker<S: Storage, T> {

@@ -360,7 +360,7 @@ impl<P: Port> Pool<P> {
             });
             match wait {
                 Wait::Until(deadline) => self.port().park(waiter.who(), deadline),
-                Wait::Doze(end) => self.port().park_idle(waiter.who(), Some(end)),
+                Wait::Doze(end) => self.port().doze(waiter.who(), end),
                 Wait::Over(answer) => {
                     if has_chores {
                         self.do_chores();

@@ -33,7 +33,7 @@ impl<T: Trim> Block<T> {
 }
 
 /// Positions count words from the start of the first block, and tickets from the first block ever
-/// used. A pop writes only the first two fields, so that workers pass few cache lines between them.
+/// used. Within a block a pop writes only the first two fields, so workers pass few cache lines on.
 #[repr(C)]
 pub struct GrowingQueue<T> {
     len: usize,
@@ -89,7 +89,8 @@ impl<T: Trim> GrowingQueue<T> {
 
     #[inline(never)]
     fn add_block(&mut self) -> &mut Block<T> {
-        let words = [MaybeUninit::uninit(); SPAN - 1];
+        // Writing it all claims its cache lines together. Each push would wait for its own.
+        let words = [MaybeUninit::new(0); SPAN - 1];
         self.blocks.push_back(Block { starts: 0, words, items: PhantomData });
         &mut self.blocks[self.end / SPAN]
     }

@@ -1,7 +1,7 @@
 //! Tickets in the order of a key. Unlike `BinaryHeap`, it can remove any of them.
 //!
-//! Each operation takes logarithmic time at worst. With keys in random order, adding and removing any
-//! but the first take constant time on average, so a long heap costs few cache misses.
+//! An operation takes amortised logarithmic time. Most entries are near the bottom, so adding a random
+//! key or removing a random ticket moves few of them, and misses the cache seldom.
 
 use super::{Room, Slots};
 

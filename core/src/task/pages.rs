@@ -38,7 +38,8 @@ impl Pages {
             Some((start, page)) => (start, Some(page)),
             None => (allocate(words + 1), None),
         };
-        // SAFETY: either way it has a word to spare, and an `Option<Page>` is one word.
+        const { assert!(size_of::<Option<Page>>() == size_of::<usize>()) };
+        // SAFETY: either way it has a word to spare, which is enough, as just checked.
         unsafe {
             start.cast::<Option<Page>>().write(page);
             start.add(1)
@@ -58,8 +59,9 @@ impl Pages {
         // SAFETY: the caller vouches for it, so `claim` wrote the word before it (rule 2).
         unsafe {
             let start = cell.sub(1);
-            if start.cast::<Option<Page>>().read().is_none() {
-                free(start, words + 1);
+            match start.cast::<Option<Page>>().read() {
+                Some(share_of_page) => drop(share_of_page),
+                None => free(start, words + 1),
             }
         }
     }
