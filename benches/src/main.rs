@@ -9,13 +9,14 @@ mod chart;
 mod jdk;
 mod pools;
 mod scale;
+mod scopes;
 mod workloads;
 
 use std::{env, error::Error, process::Command, time::Duration};
 
 use jdk::Jdk;
 use pools::{Channel, Ebbpool, Qubit};
-use workloads::{Task, Workload};
+use workloads::{Task, Workload, median};
 
 type Run = fn(Workload, usize, Option<usize>) -> f64;
 
@@ -85,11 +86,6 @@ fn cases() -> Vec<Case> {
             ..case("memory, a million queued", 2, Workload::Backlog { tasks: 1_000_000 })
         },
     ]
-}
-
-fn median(mut figures: Vec<f64>) -> f64 {
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
 }
 
 /// Runs this program again, so that the result owes nothing to the heap that other runs left.
@@ -175,6 +171,12 @@ fn main() -> Result<(), Box<dyn Error>> {
                     n.parse().ok().filter(|&n| n > 0).ok_or("--rounds takes a number above 0")?
             }
             Some(("--chart", path)) => chart_path = Some(path.to_owned()),
+            Some(("--backlog", request)) => {
+                let usage = "--backlog takes queued|priority|timers,newest|oldest|random,SIZE";
+                let [adding, cancelling] = scale::run(request).ok_or(usage)?;
+                println!("{adding} {cancelling}");
+                return Ok(());
+            }
             Some(("--only", pool)) => {
                 only = Some(
                     POOLS
@@ -215,10 +217,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         allocations::report();
     }
     if is_wanted("scale") {
-        scale::report_growth();
+        scale::report(rounds);
     }
     if is_wanted("scopes") {
-        scale::report_scopes(rounds);
+        scopes::report(rounds);
     }
     chart_path.map_or(Ok(()), |path| chart::draw(&path, &rows))
 }

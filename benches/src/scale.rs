@@ -1,82 +1,91 @@
-//! How the cost of one operation grows with the backlog, and scopes beside rayon's.
+//! How the cost of one operation grows with the backlog.
+//!
+//! Each run has a process of its own. In a shared one the short backlog would reuse memory that the
+//! allocator has kept, and only the long one would pay for page faults.
 
 use std::{
+    env,
     hint::black_box,
+    process::Command,
     time::{Duration, Instant},
 };
 
-use ebbpool::{Builder, Cancel, Queue, TaskHandle, ThreadPool};
+use ebbpool::{Builder, Cancel, Queue};
+use fastrand::Rng;
 
-use crate::{median, workloads::per_task};
+use crate::workloads::{median, per_task};
 
 const HOUR: Duration = Duration::from_secs(3600);
+const SIZES: [u64; 2] = [100_000, 1_000_000];
+const KINDS: [&str; 3] = ["queued", "priority", "timers"];
+const ORDERS: [&str; 3] = ["newest", "oldest", "random"];
 
-type Add = fn(&ThreadPool, &mut fastrand::Rng) -> TaskHandle<()>;
+/// For `KIND,ORDER,SIZE`: the nanoseconds to add one, and to cancel one in that order.
+pub fn run(request: &str) -> Option<[f64; 2]> {
+    let [kind, order, size] = Vec::from_iter(request.split(',')).try_into().ok()?;
+    let is_known = KINDS.contains(&kind) && ORDERS.contains(&order);
+    let size = size.parse().ok().filter(|&size| is_known && size > 0)?;
 
-/// Nanoseconds to add one, and to cancel one newest first, oldest first and at random.
-fn costs(queue: Queue, add: Add, backlog: u64) -> [f64; 4] {
+    let queue = if kind == "priority" { Queue::Priority(usize::MAX) } else { Queue::Unbounded };
     let pool = Builder::single().queue(queue).build().unwrap();
-    let busy = pool.submit_with(|context| context.sleep(Duration::MAX)).unwrap().cancel_on_drop();
-    let mut random = fastrand::Rng::with_seed(backlog);
-    let mut adding = Vec::new();
-    let [newest, oldest, shuffled] = [0, 1, 2].map(|order| {
-        let start = Instant::now();
-        let mut handles: Vec<_> = (0..backlog).map(|_| add(&pool, &mut random)).collect();
-        adding.push(per_task(start.elapsed(), backlog));
-        match order {
-            0 => handles.reverse(),
-            1 => {}
-            _ => random.shuffle(&mut handles),
-        }
-        let start = Instant::now();
-        handles.iter().for_each(|handle| assert_eq!(handle.cancel(), Cancel::Removed));
-        per_task(start.elapsed(), backlog)
-    });
-    drop(busy);
-    [median(adding), newest, oldest, shuffled]
-}
-
-pub fn report_growth() {
-    let kinds: [(&str, Queue, Add); 3] = [
-        ("queued", Queue::Unbounded, |pool, _| pool.submit(|| ()).unwrap()),
-        ("priority", Queue::Priority(usize::MAX), |pool, random| {
-            pool.with_priority(random.i32(..)).submit(|| ()).unwrap()
-        }),
-        ("timers", Queue::Unbounded, |pool, random| {
-            pool.schedule(HOUR.mul_f64(1.0 + random.f64()), || ()).unwrap()
-        }),
-    ];
-    println!("\nNanoseconds for one, at 100,000 and at 1,000,000 (linear growth would be 10×)");
-    for (name, queue, add) in kinds {
-        let (small, large) = (costs(queue, add, 100_000), costs(queue, add, 1_000_000));
-        let operations = ["add", "cancel newest first", "cancel oldest first", "cancel at random"];
-        for ((operation, small), large) in operations.iter().zip(small).zip(large) {
-            println!("  {name:9}{operation:20}{small:6.0}{large:7.0}  {:.2}×", large / small);
-        }
-    }
-}
-
-pub fn report_scopes(rounds: usize) {
-    const TASKS: u64 = 200_000;
-    let ours = ThreadPool::fixed(2);
-    let rayon = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
-    let time = |run: &dyn Fn()| {
-        let start = Instant::now();
-        run();
-        per_task(start.elapsed(), TASKS)
+    let _busy = pool.submit_with(|context| context.sleep(Duration::MAX)).unwrap().cancel_on_drop();
+    let mut random = Rng::with_seed(size);
+    let add = |_| match kind {
+        "queued" => pool.submit(|| ()).unwrap(),
+        "priority" => pool.with_priority(random.i32(..)).submit(|| ()).unwrap(),
+        _ => pool.schedule(HOUR.mul_f64(1.0 + random.f64()), || ()).unwrap(),
     };
-    let (mut our_times, mut rayon_times) = (Vec::new(), Vec::new());
-    for _ in 0..rounds {
-        our_times.push(time(&|| {
-            ours.scope(|scope| (0..TASKS).for_each(|n| _ = scope.spawn(move || _ = black_box(n))))
-        }));
-        rayon_times.push(time(&|| {
-            rayon.in_place_scope(|scope| {
-                (0..TASKS).for_each(|n| scope.spawn(move |_| _ = black_box(n)))
-            })
-        }));
+    let start = Instant::now();
+    let mut handles = Vec::from_iter((0..size).map(add));
+    let adding = per_task(start.elapsed(), size);
+    match order {
+        "newest" => handles.reverse(),
+        "random" => random.shuffle(&mut handles),
+        _ => {}
     }
-    let (ours, rayon) = (median(our_times), median(rayon_times));
-    println!("\nScopes, 200,000 empty tasks spawned from outside two workers, nanoseconds a task");
-    println!("  ebbpool {ours:.0}, rayon {rayon:.0}: {:.2}×", ours / rayon);
+    let start = Instant::now();
+    handles.iter().for_each(|handle| assert_eq!(handle.cancel(), Cancel::Removed));
+    Some([adding, per_task(start.elapsed(), size)])
+}
+
+fn in_fresh_process(kind: &str, order: &str, size: u64) -> Vec<f64> {
+    let mut command = Command::new(env::current_exe().unwrap());
+    let output = command.arg(format!("--backlog={kind},{order},{size}")).output().unwrap();
+    let figures = String::from_utf8(output.stdout).unwrap();
+    figures.split_whitespace().map(|figure| figure.parse().unwrap()).collect()
+}
+
+/// With no pool: one read at random among as many records as there are tasks, each of a task's size.
+fn random_read(size: u64) -> f64 {
+    let mut tour = Vec::from_iter(0..size as usize);
+    Rng::with_seed(size).shuffle(&mut tour);
+    let mut records = vec![[0; 16]; tour.len()];
+    tour.windows(2).for_each(|step| records[step[0]][0] = step[1]);
+    let start = Instant::now();
+    black_box((1..size).fold(tour[0], |at, _| records[at][0]));
+    per_task(start.elapsed(), size)
+}
+
+fn print_growth(title: &str, figures: impl Iterator<Item = [f64; 2]>) {
+    let (short, long): (Vec<f64>, Vec<f64>) = figures.map(|[short, long]| (short, long)).unzip();
+    let (short, long) = (median(short), median(long));
+    println!("  {title:28}{short:6.0}{long:7.0}  {:.2}×", long / short);
+}
+
+pub fn report(rounds: usize) {
+    println!("\nNanoseconds for one, at 100,000 and at 1,000,000 (the logarithm grows 1.2×)");
+    for kind in KINDS {
+        let runs = ORDERS.map(|order| {
+            Vec::from_iter(
+                (0..rounds).map(|_| SIZES.map(|size| in_fresh_process(kind, order, size))),
+            )
+        });
+        let adding = runs.iter().flatten().map(|[short, long]| [short[0], long[0]]);
+        print_growth(&format!("{kind}, add"), adding);
+        for (order, runs) in ORDERS.iter().zip(&runs) {
+            let cancelling = runs.iter().map(|[short, long]| [short[1], long[1]]);
+            print_growth(&format!("{kind}, cancel {order}"), cancelling);
+        }
+    }
+    print_growth("no pool, a random read", (0..rounds).map(|_| SIZES.map(random_read)));
 }

@@ -64,6 +64,11 @@ pub fn per_task(total: Duration, tasks: u64) -> f64 {
     total.as_nanos() as f64 / tasks as f64
 }
 
+pub fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}
+
 fn spin(span: Duration) {
     let start = Instant::now();
     while start.elapsed() < span {}
