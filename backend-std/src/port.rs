@@ -67,6 +67,10 @@ impl OsThreads {
             Pool::new(port, HostLock::default())
         })
     }
+
+    fn time_left(&self, deadline: Option<Instant>) -> Duration {
+        deadline.map_or(Duration::MAX, |deadline| deadline.since(self.now()))
+    }
 }
 
 impl Parker for OsThreads {
@@ -84,14 +88,13 @@ impl Parker for OsThreads {
     }
 
     fn park_idle(&self, me: &Arc<Token>, deadline: Option<Instant>) {
-        let time_left = deadline.map_or(Duration::MAX, |deadline| deadline.since(self.now()));
-        self.polling.for_task(|| me.is_there(), time_left);
+        self.polling.for_task(|| me.is_there(), self.time_left(deadline));
         self.park(me, deadline);
     }
 
-    fn doze(&self, me: &Arc<Token>, end: Instant) {
-        self.polling.for_room(|| me.is_there(), end.since(self.now()));
-        self.park(me, Some(end));
+    fn park_blocked(&self, me: &Arc<Token>, deadline: Option<Instant>) {
+        self.polling.for_room(|| me.is_there(), self.time_left(deadline));
+        self.park(me, deadline);
     }
 
     fn spin_until(&self, is_ready: impl Fn() -> bool) {

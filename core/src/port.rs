@@ -53,10 +53,10 @@ pub trait Parker {
         self.park(me, deadline);
     }
 
-    /// As [`park`](Self::park), for a submitter in its [doze](Self::DOZE). A port may poll first.
+    /// As [`park`](Self::park), for a submitter that waits for room. A port may poll first.
     #[inline]
-    fn doze(&self, me: &Self::Thread, end: Instant) {
-        self.park(me, Some(end));
+    fn park_blocked(&self, me: &Self::Thread, deadline: Option<Instant>) {
+        self.park(me, deadline);
     }
 
     /// Gives a joiner the chance to poll `ready` for a moment before it sleeps.

@@ -72,7 +72,7 @@ impl<P: Port> PoolHandle<P> {
                 match machine.admit(parcel, &mut displaced, &mut request, hold) {
                     // Chores come first: a failed spawn leaves some, and a sleeper would not do them.
                     Verdict::Wait(deadline) if !hold.has_chores && !may_doze => {
-                        Wait::Until(deadline)
+                        Wait::ForRoom(deadline)
                     }
                     verdict => Wait::Over(verdict),
                 }
@@ -137,7 +137,7 @@ impl<P: Port> Pool<P> {
             if was_called || machine.is_half_empty() || hold.now() >= end {
                 Wait::Over(())
             } else {
-                Wait::Doze(end)
+                Wait::ForRoom(Some(end))
             }
         });
     }

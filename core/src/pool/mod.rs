@@ -169,8 +169,8 @@ impl<P: Port> fmt::Debug for PoolHandle<P> {
 pub(crate) enum Wait<R> {
     Over(R),
     Until(Option<Instant>),
-    /// As `Until`, where the port may poll before it sleeps.
-    Doze(Instant),
+    /// As `Until`, for a submitter.
+    ForRoom(Option<Instant>),
 }
 
 impl<P: Port> Pool<P> {
@@ -354,13 +354,13 @@ impl<P: Port> Pool<P> {
                 let wait = check(machine, hold, waiter.was_called(hold.key));
                 match wait {
                     Wait::Over(_) => waiter.leave(hold.key),
-                    Wait::Until(_) | Wait::Doze(_) => waiter.enlist(hold.key),
+                    Wait::Until(_) | Wait::ForRoom(_) => waiter.enlist(hold.key),
                 }
                 wait
             });
             match wait {
                 Wait::Until(deadline) => self.port().park(waiter.who(), deadline),
-                Wait::Doze(end) => self.port().doze(waiter.who(), end),
+                Wait::ForRoom(deadline) => self.port().park_blocked(waiter.who(), deadline),
                 Wait::Over(answer) => {
                     if has_chores {
                         self.do_chores();
