@@ -22,8 +22,8 @@ const PAUSES: u32 = 96;
 const PAUSES_IN_FLOOD: u32 = 256;
 /// In a flood, holds come closer together than this on average.
 const FLOOD_GAP: Duration = Duration::from_nanos(60);
-/// After a long pause. One try could keep missing the gaps between another thread's holds.
-const TRIES: u32 = 4;
+/// After each long pause, since one try could keep missing the gaps between holds.
+const TRIES_IN_FLOOD: u32 = 4;
 const YIELDS: u32 = 32;
 const NAP: Duration = Duration::from_micros(50);
 
@@ -46,18 +46,20 @@ impl HostLock {
         // In a flood a quick try would only snatch the lock from the thread that has just won it.
         let is_flooded = self.is_flooded();
         let mut held = if is_flooded { None } else { try_soon(FIRST_PAUSES) };
+        let (pauses, tries) =
+            if is_flooded { (PAUSES_IN_FLOOD, TRIES_IN_FLOOD) } else { (PAUSES, 1) };
         let mut yields = 0..YIELDS;
         loop {
             if let Some(held) = held {
                 return held;
             } else if yields.next().is_some() {
-                pause(if is_flooded { PAUSES_IN_FLOOD } else { PAUSES });
+                pause(pauses);
                 thread::yield_now();
             } else {
                 // The holder is not running. Yielding would not let one of lower priority run.
                 thread::sleep(NAP);
             }
-            held = (0..TRIES).find_map(|_| try_soon(2));
+            held = (0..tries).find_map(|_| try_soon(2));
         }
     }
 
