@@ -25,6 +25,8 @@ fn main() {
     waiting_for_room_or_being_refused_allocates_nothing();
     a_burst_s_memory_comes_back_however_the_queue_empties();
     cancelled_tasks_do_not_pile_up_behind_one_that_stays();
+    a_queued_closure_takes_only_the_room_that_it_needs();
+    scoped_tasks_share_their_allocations();
     a_scope_holds_memory_only_for_its_unfinished_tasks();
     a_dropped_pool_leaves_nothing_on_the_heap();
     an_idle_pool_uses_no_processor_time();
@@ -115,6 +117,25 @@ fn cancelled_tasks_do_not_pile_up_behind_one_that_stays() {
         };
         assert!(churn(10) + ONE_OFF_BYTES > churn(5000), "{queue:?}");
     }
+}
+
+fn a_queued_closure_takes_only_the_room_that_it_needs() {
+    fn room_for<const WORDS: usize>() -> usize {
+        let pool = single(Queue::Unbounded);
+        let (_busy, before) = (occupy(&pool, 1), bytes_held());
+        (0..BURST).for_each(|_| _ = pool.execute(closure_of::<WORDS>()).unwrap());
+        bytes_held() - before
+    }
+    // The queue doubles as it grows, which hides all but a large difference.
+    assert!(room_for::<0>() < room_for::<5>() * 2 / 3);
+}
+
+fn scoped_tasks_share_their_allocations() {
+    let pool = single(Queue::Unbounded);
+    pool.prestart();
+    let before = HEAP.stats();
+    pool.scope(|scope| (0..TASKS).for_each(|_| scope.spawn(closure_of::<1>()).join().unwrap()));
+    assert!((HEAP.stats() - before).allocations < TASKS / 10);
 }
 
 fn a_scope_holds_memory_only_for_its_unfinished_tasks() {
