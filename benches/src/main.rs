@@ -12,11 +12,11 @@ mod scale;
 mod scopes;
 mod workloads;
 
-use std::{env, error::Error, process::Command, time::Duration};
+use std::{env, error::Error, time::Duration};
 
 use jdk::Jdk;
 use pools::{Channel, Ebbpool, Qubit};
-use workloads::{Task, Workload, median};
+use workloads::{Task, Workload, in_fresh_process, median};
 
 type Run = fn(Workload, usize, Option<usize>) -> f64;
 
@@ -88,15 +88,6 @@ fn cases() -> Vec<Case> {
     ]
 }
 
-/// Runs this program again, so that the result owes nothing to the heap that other runs left.
-fn in_fresh_process(case: &Case, pool: &str) -> f64 {
-    let output = Command::new(env::current_exe().unwrap())
-        .arg(format!("--only={pool}"))
-        .arg(case.name)
-        .output();
-    String::from_utf8(output.unwrap().stdout).unwrap().trim().parse().unwrap()
-}
-
 /// Prints one case's medians, and returns its two ratios.
 fn compare(case: &Case, rounds: usize, mut jdk: Option<&mut Jdk>) -> [Option<f64>; 2] {
     let is_memory = matches!(case.workload, Workload::Backlog { .. });
@@ -116,7 +107,9 @@ fn compare(case: &Case, rounds: usize, mut jdk: Option<&mut Jdk>) -> [Option<f64
         for &index in &order {
             let (lane, name, run, figures) = &mut entries[index];
             let figure = match run {
-                Some(_) if is_memory => Some(in_fresh_process(case, name)),
+                Some(_) if is_memory => {
+                    Some(in_fresh_process(&[&format!("--only={name}"), case.name])[0])
+                }
                 Some(run) => {
                     Some(run(case.workload, case.workers, case.bound.filter(|_| *lane == 1)))
                 }

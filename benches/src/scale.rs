@@ -4,16 +4,14 @@
 //! allocator has kept, and only the long one would pay for page faults.
 
 use std::{
-    env,
     hint::black_box,
-    process::Command,
     time::{Duration, Instant},
 };
 
 use ebbpool::{Builder, Cancel, Queue};
 use fastrand::Rng;
 
-use crate::workloads::{median, per_task};
+use crate::workloads::{in_fresh_process, median, per_task};
 
 const HOUR: Duration = Duration::from_secs(3600);
 const SIZES: [u64; 2] = [100_000, 1_000_000];
@@ -48,13 +46,6 @@ pub fn run(request: &str) -> Option<[f64; 2]> {
     Some([adding, per_task(start.elapsed(), size)])
 }
 
-fn in_fresh_process(kind: &str, order: &str, size: u64) -> Vec<f64> {
-    let mut command = Command::new(env::current_exe().unwrap());
-    let output = command.arg(format!("--backlog={kind},{order},{size}")).output().unwrap();
-    let figures = String::from_utf8(output.stdout).unwrap();
-    figures.split_whitespace().map(|figure| figure.parse().unwrap()).collect()
-}
-
 /// With no pool: one read at random among as many records as there are tasks, each of a task's size.
 fn random_read(size: u64) -> f64 {
     let mut tour = Vec::from_iter(0..size as usize);
@@ -76,9 +67,8 @@ pub fn report(rounds: usize) {
     println!("\nNanoseconds for one, at 100,000 and at 1,000,000 (the logarithm grows 1.2×)");
     for kind in KINDS {
         let runs = ORDERS.map(|order| {
-            Vec::from_iter(
-                (0..rounds).map(|_| SIZES.map(|size| in_fresh_process(kind, order, size))),
-            )
+            let measure = |size| in_fresh_process(&[&format!("--backlog={kind},{order},{size}")]);
+            Vec::from_iter((0..rounds).map(|_| SIZES.map(measure)))
         });
         let adding = runs.iter().flatten().map(|[short, long]| [short[0], long[0]]);
         print_growth(&format!("{kind}, add"), adding);

@@ -1,7 +1,9 @@
 //! What the pools are asked to do. Each run gives one figure, and lower is better.
 
 use std::{
+    env,
     hint::black_box,
+    process::Command,
     sync::{
         Arc, Barrier, RwLock,
         atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
@@ -67,6 +69,13 @@ pub fn per_task(total: Duration, tasks: u64) -> f64 {
 pub fn median(mut figures: Vec<f64>) -> f64 {
     figures.sort_by(f64::total_cmp);
     figures[figures.len() / 2]
+}
+
+/// Runs this program again, so that its figures owe nothing to the heap that other runs left.
+pub fn in_fresh_process(arguments: &[&str]) -> Vec<f64> {
+    let output = Command::new(env::current_exe().unwrap()).args(arguments).output().unwrap();
+    let figures = String::from_utf8(output.stdout).unwrap();
+    figures.split_whitespace().map(|figure| figure.parse().unwrap()).collect()
 }
 
 fn spin(span: Duration) {
