@@ -23,12 +23,12 @@ pub struct Token {
 }
 
 impl Token {
-    pub(crate) fn with_current<R>(action: impl Fn(&Arc<Self>) -> R) -> R {
+    pub(crate) fn current() -> Arc<Self> {
         thread_local! {
             static TOKEN: Arc<Token> = Token::new();
         }
         // Another thread-local's destructor may use a pool after this one is gone.
-        TOKEN.try_with(&action).unwrap_or_else(|_| action(&Self::new()))
+        TOKEN.try_with(Arc::clone).unwrap_or_else(|_| Self::new())
     }
 
     fn new() -> Arc<Self> {

@@ -80,7 +80,7 @@ impl Parker for OsThreads {
     const DOZE: Duration = Duration::from_millis(1);
 
     fn current(&self) -> Arc<Token> {
-        Token::with_current(Arc::clone)
+        Token::current()
     }
 
     fn park(&self, me: &Arc<Token>, deadline: Option<Instant>) {

@@ -6,7 +6,7 @@ use core::{
 };
 
 use crate::{
-    queue::{ArrayBlockingQueue, Line, Room, RoomFor, Slots, Trim},
+    queue::{ArrayBlockingQueue, Line, Room, RoomFor, Trim},
     sync::broken,
     task::cells::{Cells, StaticCells},
     time::{Nanos, Tally},
@@ -54,7 +54,7 @@ pub trait Storage: sealed::Sealed + Send + Sync + 'static {
     #[doc(hidden)]
     type Cells: Cells;
     #[doc(hidden)]
-    type Workers<T: Send>: Slots<T> + Send;
+    type Workers: Room;
     #[doc(hidden)]
     type Line<T: Trim + Send>: Line<T> + Send;
     #[doc(hidden)]
@@ -213,7 +213,7 @@ impl<
     type Closure = Bytes<B>;
     type Tally = Nanos<STAMPS>;
     type Cells = StaticCells<R, B>;
-    type Workers<X: Send> = heapless::Vec<X, W>;
+    type Workers = RoomFor<W>;
     type Line<X: Trim + Send> = ArrayBlockingQueue<X, RING>;
     type Ranks = RoomFor<RANKED>;
     type Timers = RoomFor<T>;
@@ -263,7 +263,7 @@ mod growing {
         type Closure = Bytes<{ size_of::<[usize; 5]>() }>;
         type Tally = Nanos<1>;
         type Cells = HeapCells;
-        type Workers<T: Send> = Vec<T>;
+        type Workers = EndlessRoom;
         type Line<T: Trim + Send> = GrowingQueue<T>;
         type Ranks = EndlessRoom;
         type Timers = EndlessRoom;

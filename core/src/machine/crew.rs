@@ -6,7 +6,7 @@ use crate::{
     hold::Hold,
     parcel::Parcel,
     port::{Parker, WorkerId},
-    queue::Slots,
+    queue::{Room, Slots},
     storage::Storage,
     sync::{broken, set_if_changed},
     task::Place,
@@ -79,7 +79,7 @@ pub(super) struct Crew<S: Storage, T: Send> {
     bottom: Option<WorkerId>,
     busy: u32,
     vacant: Option<WorkerId>,
-    workers: S::Workers<Worker<S, T>>,
+    workers: <S::Workers as Room>::Slots<Worker<S, T>>,
 }
 
 impl<S: Storage, T: Send> Crew<S, T> {

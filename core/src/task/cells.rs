@@ -113,30 +113,17 @@ pub use heap::HeapCells;
 
 #[cfg(feature = "alloc")]
 mod heap {
-    use alloc::boxed::Box;
-    use core::{mem::MaybeUninit, ptr::NonNull};
+    use core::ptr::NonNull;
 
-    use super::{super::pages::Pages, Cells, Lock};
+    use super::{
+        super::pages::{Pages, allocate, free},
+        Cells, Lock,
+    };
 
     pub struct HeapCells;
 
     fn words(bytes: usize) -> usize {
         bytes.div_ceil(size_of::<usize>())
-    }
-
-    #[inline]
-    fn allocate(words: usize) -> NonNull<usize> {
-        NonNull::from(Box::leak(Box::<[usize]>::new_uninit_slice(words))).cast()
-    }
-
-    /// # Safety
-    ///
-    /// `start` must come from `allocate` with these `words`, and is not used again.
-    #[inline]
-    unsafe fn free(start: NonNull<usize>, words: usize) {
-        let block = NonNull::slice_from_raw_parts(start.cast::<MaybeUninit<usize>>(), words);
-        // SAFETY: `allocate` made it from a box of this type and length.
-        drop(unsafe { Box::from_raw(block.as_ptr()) });
     }
 
     impl Cells for HeapCells {
@@ -152,7 +139,7 @@ mod heap {
             _: &impl Lock,
         ) -> Option<NonNull<u8>> {
             let words = words(bytes);
-            Some(scope.map_or_else(|| allocate(words), |pages| pages.claim(words, allocate)).cast())
+            Some(scope.map_or_else(|| allocate(words), |pages| pages.claim(words)).cast())
         }
 
         #[inline]
@@ -160,7 +147,7 @@ mod heap {
             // SAFETY: the caller vouches that `claim` chose the same way.
             unsafe {
                 if is_scoped {
-                    Pages::release(cell.cast(), words(bytes), free);
+                    Pages::release(cell.cast(), words(bytes));
                 } else {
                     free(cell.cast(), words(bytes));
                 }

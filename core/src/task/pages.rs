@@ -6,7 +6,7 @@
 //! 2. The word before a cell keeps its page alive. It is `None` for a cell that is allocated alone.
 #![allow(unsafe_code)]
 
-use alloc::sync::Arc;
+use alloc::{boxed::Box, sync::Arc};
 use core::{cell::UnsafeCell, mem::MaybeUninit, ptr::NonNull};
 
 use try_lock::TryLock;
@@ -22,6 +22,22 @@ unsafe impl Sync for Words {}
 
 type Page = Arc<MaybeUninit<Words>>;
 
+/// A cell that is allocated alone.
+#[inline]
+pub(super) fn allocate(words: usize) -> NonNull<usize> {
+    NonNull::from(Box::leak(Box::<[usize]>::new_uninit_slice(words))).cast()
+}
+
+/// # Safety
+///
+/// `start` must come from `allocate` with these `words`, and is not used again.
+#[inline]
+pub(super) unsafe fn free(start: NonNull<usize>, words: usize) {
+    let block = NonNull::slice_from_raw_parts(start.cast::<MaybeUninit<usize>>(), words);
+    // SAFETY: `allocate` made it from a box of this type and length.
+    drop(unsafe { Box::from_raw(block.as_ptr()) });
+}
+
 /// The page being filled, and how many of its words are used.
 #[derive(Default)]
 pub struct Pages(TryLock<Option<(Page, usize)>>);
@@ -29,11 +45,7 @@ pub struct Pages(TryLock<Option<(Page, usize)>>);
 impl Pages {
     /// A cell of `words`. `allocate` serves a large one, and a spawner that meets another here.
     #[inline]
-    pub(super) fn claim(
-        &self,
-        words: usize,
-        allocate: fn(usize) -> NonNull<usize>,
-    ) -> NonNull<usize> {
+    pub(super) fn claim(&self, words: usize) -> NonNull<usize> {
         let (start, page) = match self.carve(words + 1) {
             Some((start, page)) => (start, Some(page)),
             None => (allocate(words + 1), None),
@@ -48,14 +60,9 @@ impl Pages {
 
     /// # Safety
     ///
-    /// `cell` must come from `claim` with these `words`, and is not used again. `free` must undo
-    /// its `allocate`.
+    /// `cell` must come from `claim` with these `words`, and is not used again.
     #[inline]
-    pub(super) unsafe fn release(
-        cell: NonNull<usize>,
-        words: usize,
-        free: unsafe fn(NonNull<usize>, usize),
-    ) {
+    pub(super) unsafe fn release(cell: NonNull<usize>, words: usize) {
         // SAFETY: the caller vouches for it, so `claim` wrote the word before it (rule 2).
         unsafe {
             let start = cell.sub(1);

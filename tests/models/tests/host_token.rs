@@ -56,7 +56,7 @@ impl Parker for HostParker {
     type Wakeups = Vec<thread::Thread>;
 
     fn current(&self) -> Self::Thread {
-        park::Token::with_current(Arc::clone)
+        park::Token::current()
     }
 
     fn park(&self, me: &Self::Thread, deadline: Option<Instant>) {
