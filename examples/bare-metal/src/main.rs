@@ -21,7 +21,7 @@ fn main() -> ! {
     Harts::boot(&POOL);
     POOL.start(Config::new(), board::HARTS - 1).unwrap();
 
-    let pool = PoolHandle::new(&POOL);
+    let pool = PoolHandle::<Port>::new(&POOL);
     let counts = [0, 1, 2, 3].map(|part| {
         let range = part * RANGE..(part + 1) * RANGE;
         pool.submit(move || range.filter(is_prime).count()).unwrap()
