@@ -7,9 +7,9 @@ use ebbpool_core::{
 };
 
 use super::{
-    baton::{Baton, Limits},
     pool::TestPool,
     port::{OnDemand, Simulated, Spawner, UserCode},
+    scheduler::Scheduler,
 };
 
 impl TestPool {
@@ -52,7 +52,9 @@ impl<S: Storage, K: Spawner> TestPool<S, K> {
         TestBuilder {
             name: "test".into(),
             tick: Duration::ZERO,
-            limits: Limits { patience: Duration::from_secs(10), turns: 1_000_000 },
+            scheduler: None,
+            patience: None,
+            turn_limit: None,
             user_code: UserCode::default(),
         }
     }
@@ -63,7 +65,9 @@ impl<S: Storage, K: Spawner> TestPool<S, K> {
 pub struct TestBuilder<S: Storage = Growing, K: Spawner = OnDemand> {
     name: Name,
     tick: Duration,
-    limits: Limits,
+    scheduler: Option<Arc<Scheduler>>,
+    patience: Option<Duration>,
+    turn_limit: Option<u64>,
     user_code: UserCode<S, K>,
 }
 
@@ -89,6 +93,28 @@ impl<S: Storage, K: Spawner> TestBuilder<S, K> {
         self
     }
 
+    /// Puts the pool on the clock of `other`, so that the tasks of each can use both. A wait or an
+    /// [`advance`](TestPool::advance) in one runs the workers of all. They share one
+    /// [`patience`](Self::patience) and one [`turn_limit`](Self::turn_limit), the last that was set.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use ebbpool::{Config, testing::TestPool};
+    ///
+    /// let urgent = TestPool::new(Config::new())?;
+    /// let slow: TestPool = TestPool::builder().same_clock_as(&urgent).build(Config::new())?;
+    ///
+    /// let nap = slow.submit_with(|context| context.sleep(Duration::from_secs(60)))?;
+    /// assert!(urgent.submit(move || nap.join().is_ok())?.join()?);
+    /// assert_eq!(urgent.elapsed(), Duration::from_secs(60));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn same_clock_as(mut self, other: &TestPool<impl Storage, impl Spawner>) -> Self {
+        self.scheduler = Some(Arc::clone(other.scheduler()));
+        self
+    }
+
     /// Makes the pool's clock count in whole ticks, as an RTOS's does. By default it is exact.
     pub fn tick(mut self, tick: Duration) -> Self {
         self.tick = tick;
@@ -98,14 +124,14 @@ impl<S: Storage, K: Spawner> TestBuilder<S, K> {
     /// How long, in real time, a task may run or block outside the pool before the test fails. The
     /// default is 10 seconds.
     pub fn patience(mut self, patience: Duration) -> Self {
-        self.limits.patience = patience;
+        self.patience = Some(patience);
         self
     }
 
     /// How many turns the workers may take in one call or wait before the test fails. Starting a task
     /// is a turn, and so is a sleep. The default is 1,000,000.
     pub fn turn_limit(mut self, turns: u64) -> Self {
-        self.limits.turns = turns;
+        self.turn_limit = Some(turns);
         self
     }
 
@@ -123,15 +149,20 @@ impl<S: Storage, K: Spawner> TestBuilder<S, K> {
     ///
     /// # Panics
     ///
-    /// Panics if the threads of a [`Resident`](super::Resident) pool cannot be started.
+    /// Panics if the threads of a [`Resident`](super::Resident) pool cannot be started. Starting them
+    /// [settles](TestPool::settle) the clock.
     pub fn unstarted(self) -> TestPool<S, K> {
-        let baton = Baton::new(self.limits);
-        let pool = TestPool::own(Simulated::pool(baton, self.name, self.tick, self.user_code));
+        let scheduler = self.scheduler.unwrap_or_else(Scheduler::new);
+        let group = scheduler.add_group(self.patience, self.turn_limit);
+        let pool = Simulated::pool(scheduler, group, self.name, self.tick, self.user_code);
+        let pool = TestPool::own(pool);
         for slot in 0..if K::RESIDENT { S::LIMITS.workers } else { 0 } {
             let spawned = pool.port().spawn(WorkerId::new(slot));
             spawned.expect("a resident thread could not start: check the limit on threads");
         }
-        pool.settle();
+        if K::RESIDENT {
+            pool.settle();
+        }
         pool
     }
 }

@@ -24,15 +24,19 @@
 //! Code under test takes a [`PoolHandle<impl Port>`](ebbpool_core::PoolHandle), which a [`TestPool`]
 //! derefs to.
 
-mod baton;
 mod builder;
+mod failure;
+mod interrupt;
+mod mutex;
 mod pool;
 mod port;
+mod scheduler;
 
 pub use ebbpool_core::{Growing, Hooks, Port, Storage, capacities};
 
 pub use self::{
     builder::TestBuilder,
+    mutex::{Mutex, RawMutex},
     pool::TestPool,
     port::{OnDemand, Resident, Simulated, Spawner},
 };

@@ -11,8 +11,10 @@ use std::{
 use ebbpool_core::{Config, ConfigError, Growing, IsrHandle, Pool, PoolHandle, State, Storage};
 
 use super::{
-    baton::{Baton, Failure},
+    failure::Failure,
+    interrupt,
     port::{OnDemand, Simulated, Spawner},
+    scheduler::{GroupId, Scheduler},
 };
 
 /// A pool whose workers and clock move only when the test lets them. It has every method of
@@ -55,15 +57,15 @@ impl<S: Storage, K: Spawner> TestPool<S, K> {
     /// Moves the clock on by `span`. It stops at each deadline on the way, and settles there.
     #[track_caller]
     pub fn advance(&self, span: Duration) {
-        self.check(self.baton().advance(span));
+        self.check(self.scheduler().advance(span));
     }
 
-    /// The time that has passed since the pool was made.
+    /// The time that has passed since the clock was made, with its first pool.
     pub fn elapsed(&self) -> Duration {
-        Duration::from_nanos(self.baton().now().as_nanos())
+        Duration::from_nanos(self.scheduler().now().as_nanos())
     }
 
-    /// From now on a worker that takes a task stops just before it, as if the task were slow. The
+    /// From now on a worker of this pool that takes a task stops just before it, as if the task were slow. The
     /// task counts as running.
     ///
     /// ```
@@ -80,7 +82,7 @@ impl<S: Storage, K: Spawner> TestPool<S, K> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn hold(&self) {
-        self.baton().set_holding(true);
+        self.scheduler().set_holding(self.group(), true);
     }
 
     /// Runs the task that has been [held](Self::hold) longest, until it ends or sleeps, and settles.
@@ -88,7 +90,7 @@ impl<S: Storage, K: Spawner> TestPool<S, K> {
     #[track_caller]
     pub fn step(&self) -> bool {
         self.settle();
-        let was_held = self.baton().let_one_go();
+        let was_held = self.scheduler().release_one(self.group());
         self.settle();
         was_held
     }
@@ -96,7 +98,7 @@ impl<S: Storage, K: Spawner> TestPool<S, K> {
     /// Ends a [`hold`](Self::hold), and settles.
     #[track_caller]
     pub fn release(&self) {
-        self.baton().set_holding(false);
+        self.scheduler().set_holding(self.group(), false);
         self.settle();
     }
 
@@ -115,26 +117,23 @@ impl<S: Storage, K: Spawner> TestPool<S, K> {
     ///
     /// # Panics
     ///
-    /// Panics if `handler` has used the pool as only a thread may.
+    /// Panics if `handler` has used a pool or a [`Mutex`](super::Mutex) as only a thread may.
     #[track_caller]
     pub fn interrupt<R>(&self, handler: impl FnOnce(&IsrHandle<Simulated<S, K>>) -> R) -> R {
-        let thread_calls = || self.port().thread_calls.load(Relaxed);
-        let before = thread_calls();
-        let answer = handler(&self.isr());
-        assert!(
-            thread_calls() == before,
-            "an interrupt used the pool as only a thread may: submit through its IsrHandle"
-        );
-        answer
+        interrupt::run(|| handler(&self.isr()))
     }
 
     /// How many times a worker has gone to sleep. On a chip each is a wake-up to pay for.
     pub fn parks(&self) -> u64 {
-        self.baton().parks()
+        self.scheduler().parks(self.group())
     }
 
-    fn baton(&self) -> &Baton {
-        &self.port().baton
+    pub(super) fn scheduler(&self) -> &Arc<Scheduler> {
+        &self.port().scheduler
+    }
+
+    fn group(&self) -> GroupId {
+        self.port().group
     }
 
     #[track_caller]
@@ -143,7 +142,7 @@ impl<S: Storage, K: Spawner> TestPool<S, K> {
         if let Err(failure) = outcome
             && !thread::panicking()
         {
-            panic!("{}", self.port().describe(failure));
+            panic!("{}", self.port().describe(&failure));
         }
     }
 }
@@ -175,23 +174,23 @@ impl<S: Storage, K: Spawner> Deref for TestPool<S, K> {
 
 impl<S: Storage, K: Spawner> Drop for TestPool<S, K> {
     fn drop(&mut self) {
-        let baton = self.baton();
-        if baton.has_broken_down() {
+        let scheduler = self.scheduler();
+        if scheduler.has_failed() {
             return;
         }
-        baton.set_holding(false);
+        scheduler.set_holding(self.group(), false);
         self.shutdown();
-        if baton.id.owns_this_thread() {
+        if self.port().id.owns_this_thread() {
             return;
         }
         if thread::panicking() {
             drop(self.shutdown_now());
-            self.advance(Duration::MAX);
+            self.check(scheduler.run_until(|| self.state() == State::Terminated));
         } else {
             self.await_termination(Duration::MAX);
         }
         if self.state() == State::Terminated {
-            self.check(baton.dismiss());
+            self.check(scheduler.end_threads(self.group()));
         }
     }
 }

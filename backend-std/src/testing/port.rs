@@ -1,11 +1,11 @@
-//! Core's traits, on the baton.
+//! Core's traits, on the scheduler.
 
 use std::{
     fmt,
     io::{self, Write},
     marker::PhantomData,
     sync::{
-        Arc, Weak,
+        Arc, Mutex, Weak,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
@@ -15,10 +15,17 @@ use ebbpool_core::{
     Growing, Hooks, Instant, InterruptParker, Name, Outcome, Overflow, Parker, Pool, PoolHandle,
     Port, SpawnError, Storage, ThreadSpawner, WorkerId,
 };
-use parking_lot::Mutex;
 
-use super::baton::{Baton, Failure, Seat};
-use crate::{lock::HostLock, port::OsThreads, role::Callback};
+use super::{
+    failure::Failure,
+    interrupt,
+    scheduler::{GroupId, Scheduler, ThreadId, lock},
+};
+use crate::{
+    lock::HostLock,
+    port::OsThreads,
+    role::{Callback, PoolId},
+};
 
 /// How a test pool gets its threads: [`OnDemand`] or [`Resident`].
 pub trait Spawner: Send + Sync + 'static {
@@ -61,10 +68,10 @@ impl<S: Storage, K: Spawner> Default for UserCode<S, K> {
 
 /// The [`Port`] of a [`TestPool`](super::TestPool).
 pub struct Simulated<S: Storage = Growing, K: Spawner = OnDemand> {
-    pub(super) baton: Arc<Baton>,
+    pub(super) scheduler: Arc<Scheduler>,
+    pub(super) group: GroupId,
+    pub(super) id: PoolId,
     pub(super) spawns_to_fail: AtomicUsize,
-    /// Holds of the lock that were made as a thread makes them, and not as an interrupt does.
-    pub(super) thread_calls: AtomicUsize,
     pool: Weak<Pool<Self>>,
     name: Name,
     tick: Duration,
@@ -75,16 +82,18 @@ pub struct Simulated<S: Storage = Growing, K: Spawner = OnDemand> {
 
 impl<S: Storage, K: Spawner> Simulated<S, K> {
     pub(super) fn pool(
-        baton: Arc<Baton>,
+        scheduler: Arc<Scheduler>,
+        group: GroupId,
         name: Name,
         tick: Duration,
         user_code: UserCode<S, K>,
     ) -> Arc<Pool<Self>> {
         Arc::new_cyclic(|pool| {
             let port = Self {
-                baton,
+                scheduler,
+                group,
+                id: PoolId::new(),
                 spawns_to_fail: AtomicUsize::new(0),
-                thread_calls: AtomicUsize::new(0),
                 pool: Weak::clone(pool),
                 name,
                 tick,
@@ -96,12 +105,9 @@ impl<S: Storage, K: Spawner> Simulated<S, K> {
         })
     }
 
-    pub(super) fn describe(&self, failure: Failure) -> String {
-        let elapsed = Duration::from_nanos(self.baton.now().as_nanos());
-        let summary = format!("test pool {:?} at {elapsed:?}: {failure}", self.name);
-        // A thread that is out of control may have the pool's lock.
-        let is_safe_to_ask = !matches!(failure, Failure::Blocked { .. } | Failure::Crashed { .. });
-        match self.pool.upgrade().filter(|_| is_safe_to_ask) {
+    pub(super) fn describe(&self, failure: &Failure) -> String {
+        let summary = format!("test pool {:?} {}", self.name, self.scheduler.describe(failure));
+        match self.pool.upgrade().filter(|_| !failure.may_hold_a_lock()) {
             Some(pool) => format!("{summary}\n{}", PoolHandle::<Self>::new(pool).stats()),
             None => summary,
         }
@@ -113,20 +119,20 @@ impl<S: Storage, K: Spawner> Simulated<S, K> {
 }
 
 impl<S: Storage, K: Spawner> Parker for Simulated<S, K> {
-    type Thread = Seat;
+    type Thread = ThreadId;
     type Wakeups = ();
 
     const DOZE: Duration = if K::RESIDENT { Duration::ZERO } else { OsThreads::DOZE };
 
-    fn current(&self) -> Seat {
-        self.baton.begin_wait()
+    fn current(&self) -> ThreadId {
+        self.scheduler.begin_wait()
     }
 
-    fn park(&self, me: &Seat, deadline: Option<Instant>) {
+    fn park(&self, me: &ThreadId, deadline: Option<Instant>) {
         let on_a_tick = |at: Instant| at.as_nanos().checked_next_multiple_of(self.tick_nanos());
         let deadline = deadline.and_then(on_a_tick).map(Instant::from_nanos);
-        if let Err(failure) = self.baton.park(*me, deadline) {
-            let description = self.describe(failure);
+        if let Err(failure) = self.scheduler.park(*me, deadline) {
+            let description = self.describe(&failure);
             // A wait that may not unwind aborts, and then a test harness loses what it has captured.
             drop(writeln!(io::stderr(), "{description}"));
             panic!("{description}");
@@ -134,16 +140,18 @@ impl<S: Storage, K: Spawner> Parker for Simulated<S, K> {
     }
 
     #[allow(unsafe_code, reason = "only the signature; this port needs nothing of its caller")]
-    unsafe fn unpark(&self, seat: &Seat, (): &mut ()) {
-        self.baton.unpark(*seat);
+    unsafe fn unpark(&self, thread: &ThreadId, (): &mut ()) {
+        self.scheduler.unpark(*thread);
     }
 
     fn flush(&self, (): ()) {
-        self.thread_calls.fetch_add(1, Relaxed);
+        interrupt::note_thread_call();
+        // The caller is in the middle of a call. Its test fails when its turn ends.
+        drop(self.scheduler.check_caller());
     }
 
     fn now(&self) -> Instant {
-        let nanos = self.baton.now().as_nanos();
+        let nanos = self.scheduler.now().as_nanos();
         Instant::from_nanos(nanos - nanos % self.tick_nanos())
     }
 
@@ -163,12 +171,13 @@ impl<S: Storage, K: Spawner> ThreadSpawner for Simulated<S, K> {
         if self.spawns_to_fail.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
             return Err(SpawnError);
         }
-        let (pool, id) = (self.pool.upgrade().ok_or(SpawnError)?, self.baton.id);
-        self.baton.spawn(&self.name, move || id.work_as(worker, || pool.run_worker(worker)))
+        let (pool, id) = (self.pool.upgrade().ok_or(SpawnError)?, self.id);
+        self.scheduler
+            .spawn(self.group, &self.name, move || id.work_as(worker, || pool.run_worker(worker)))
     }
 
     fn current_worker(&self) -> Option<WorkerId> {
-        self.baton.id.current_worker()
+        self.id.current_worker()
     }
 }
 
@@ -183,21 +192,25 @@ impl<S: Storage, K: Spawner> Port for Simulated<S, K> {
     }
 
     fn hooks(&self) -> Option<Box<dyn Hooks>> {
-        let user = Arc::clone(&self.user_code.lock().hooks);
-        Some(Box::new(TakingTurns { baton: Arc::clone(&self.baton), user }))
+        let user = Arc::clone(&lock(&self.user_code).hooks);
+        Some(Box::new(TakingTurns {
+            scheduler: Arc::clone(&self.scheduler),
+            group: self.group,
+            user,
+        }))
     }
 
     fn drop_user_code(&self) {
-        let user_code = std::mem::take(&mut *self.user_code.lock());
+        let user_code = std::mem::take(&mut *lock(&self.user_code));
         drop(user_code);
     }
 
     fn hold_up_termination(&self, user_code: impl FnOnce()) {
-        self.baton.id.call(Callback::Ending, user_code);
+        self.id.call(Callback::Ending, user_code);
     }
 
     fn is_holding_up_termination(&self) -> bool {
-        self.baton.id.is_inside(Callback::Ending)
+        self.id.is_inside(Callback::Ending)
     }
 
     fn has_handler(&self) -> bool {
@@ -205,7 +218,7 @@ impl<S: Storage, K: Spawner> Port for Simulated<S, K> {
     }
 
     fn call_handler(&self, overflow: Overflow<'_, Self>) {
-        let handler = self.user_code.lock().handler.clone();
+        let handler = lock(&self.user_code).handler.clone();
         if let Some(handler) = handler {
             handler(overflow);
         }
@@ -220,13 +233,14 @@ impl<S: Storage, K: Spawner> fmt::Debug for Simulated<S, K> {
 
 /// A worker's hooks: the user's, and a turn for the other threads before each task.
 struct TakingTurns {
-    baton: Arc<Baton>,
+    scheduler: Arc<Scheduler>,
+    group: GroupId,
     user: Arc<dyn Hooks + Send>,
 }
 
 impl Hooks for TakingTurns {
     fn before_task(&self) {
-        self.baton.before_task();
+        self.scheduler.before_task(self.group);
         self.user.before_task();
     }
 

@@ -17,7 +17,7 @@ use ebbpool_host_tests::Fates;
 use crate::support::*;
 
 #[track_caller]
-fn assert_fails<T>(action: impl FnOnce() -> T, expected: &str) {
+pub fn assert_fails<T>(action: impl FnOnce() -> T, expected: &str) {
     let Err(panic) = catch_unwind(AssertUnwindSafe(action)) else { panic!("it did not fail") };
     let message = panic.downcast_ref::<String>().map(String::as_str);
     let message = message.or(panic.downcast_ref().copied()).unwrap();
@@ -107,7 +107,7 @@ fn a_task_that_blocks_outside_the_pool_fails_every_later_call_and_not_the_drop()
     let pool = builder::<Growing, OnDemand>().patience(millis(20)).build(ONE).unwrap();
     let (_sender, receiver) = mpsc::channel::<()>();
     let task = pool.submit(move || receiver.recv()).unwrap();
-    assert_fails(|| pool.settle(), "thread 1 has been busy or blocked outside the pool for 20ms");
+    assert_fails(|| pool.settle(), "test-1 has been busy or blocked outside the pool for 20ms");
     assert_fails(|| task.join(), "blocked outside the pool");
 }
 
