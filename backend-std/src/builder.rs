@@ -1,6 +1,11 @@
 //! Making a pool.
 
-use std::{fmt, io, sync::Arc, thread, time::Duration};
+use std::{
+    fmt, io,
+    sync::{Arc, Mutex},
+    thread,
+    time::Duration,
+};
 
 use ebbpool_core::{
     Config, ConfigError, MOST_WORKERS, Outcome, Overflow, Policy, PoolHandle, Queue,
@@ -170,7 +175,7 @@ impl Builder {
 
     /// Runs once, after every other hook and before any wait for termination succeeds.
     pub fn on_terminated(mut self, hook: impl FnOnce() + Send + 'static) -> Self {
-        *self.hooks.get_or_insert_default().on_terminated.get_mut() = Some(Box::new(hook));
+        self.hooks.get_or_insert_default().on_terminated = Mutex::new(Some(Box::new(hook)));
         self
     }
 

@@ -1,15 +1,13 @@
 //! The closures that a user gives the builder.
 
-use std::{io, thread};
+use std::sync::Mutex;
 
 use ebbpool_core::{Hooks, Outcome};
 
+use crate::{factory::Work, mutex::lock};
+
 type Hook = Option<Box<dyn Fn() + Send + Sync>>;
 type AfterTask = dyn Fn(Outcome<'_>) + Send + Sync;
-
-pub(crate) type Work = Box<dyn FnOnce() + Send>;
-pub(crate) type Factory =
-    dyn Fn(thread::Builder, Work) -> io::Result<thread::JoinHandle<()>> + Send + Sync;
 
 #[derive(Default)]
 pub(crate) struct HookClosures {
@@ -17,7 +15,7 @@ pub(crate) struct HookClosures {
     pub(crate) after_task: Option<Box<AfterTask>>,
     pub(crate) on_worker_start: Hook,
     pub(crate) on_worker_stop: Hook,
-    pub(crate) on_terminated: parking_lot::Mutex<Option<Work>>,
+    pub(crate) on_terminated: Mutex<Option<Work>>,
 }
 
 fn call(hook: &Hook) {
@@ -46,7 +44,7 @@ impl Hooks for HookClosures {
     }
 
     fn on_terminated(&self) {
-        let hook = self.on_terminated.lock().take();
+        let hook = lock(&self.on_terminated).take();
         if let Some(hook) = hook {
             hook();
         }

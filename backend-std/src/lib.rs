@@ -20,15 +20,23 @@
 
 mod builder;
 mod callbacks;
+mod factory;
+mod fork;
 mod lock;
+mod mutex;
 mod park;
 mod polling;
 mod port;
 mod role;
+#[allow(dead_code, unused_imports)]
+mod stack;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod thread_name;
 mod thread_pool;
 mod threads;
+#[allow(dead_code)]
+mod tick;
 mod wakeups;
 
 pub use ebbpool_core::{

@@ -1,85 +1,128 @@
 //! The pool's lock on a host.
 //!
 //! A hold lasts nanoseconds, less than it takes to move a cache line between cores. So a thread that
-//! finds the lock taken stays away for a while, and the holder does many tasks at full speed. Nobody
-//! queues for the lock, which makes releasing it a plain store.
-#![allow(unsafe_code, reason = "vouches that a mutex excludes")]
+//! finds the lock taken stays away for a while, and the holder does many tasks at full speed. If the
+//! lock is still taken after a few tries, its holder is not running. The waiter then sleeps in the
+//! OS, which lets a holder of any priority run.
+//!
+//! Unlike `std::sync::Mutex`, it unlocks with a plain store, which halves the cost of a hold.
+//!
+//! Safety rests on `is_locked` alone: only `try_lock` sets it, and only dropping a `Guard` clears it.
+#![allow(unsafe_code, reason = "vouches that the lock excludes")]
 
 use std::{
-    cell::Cell,
-    hint, ptr,
-    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    hint,
+    sync::{
+        Condvar, Mutex,
+        atomic::{
+            AtomicBool,
+            Ordering::{Acquire, Relaxed, Release, SeqCst},
+        },
+    },
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use spin::mutex::{SpinMutex, SpinMutexGuard};
+use crate::{fork::Process, mutex::lock};
 
-/// About one hold. A thread that was just woken often arrives as its waker is leaving.
-const FIRST_PAUSES: u32 = 3;
-/// A few microseconds.
-const PAUSES: u32 = 96;
-const PAUSES_IN_FLOOD: u32 = 256;
-/// In a flood, holds come closer together than this on average.
-const FLOOD_GAP: Duration = Duration::from_nanos(60);
-/// After each long pause, since one try could keep missing the gaps between holds.
-const TRIES_IN_FLOOD: u32 = 4;
-const YIELDS: u32 = 32;
-const NAP: Duration = Duration::from_micros(50);
+/// The spins before each try. The first is about one hold: a thread that was just woken often
+/// arrives as its waker is leaving. The others are a few microseconds each.
+const BACK_OFF: [u32; 8] = [3, 96, 256, 256, 256, 256, 256, 256];
+
+/// Unlocking has no fence, so it can miss a thread that is just falling asleep. That thread looks
+/// again after this long.
+const RECHECK: Duration = Duration::from_millis(1);
+
+/// After this many rechecks, a forked child concludes that the holder stayed in the parent.
+const RECHECKS_IN_CHILD: u32 = 1000;
 
 /// The lock of a pool on OS threads.
 #[derive(Debug, Default)]
 pub struct HostLock {
-    mutex: SpinMutex<()>,
-    /// Only a hint for those who wait. It wraps.
-    holds: AtomicU32,
+    is_locked: AtomicBool,
+    has_sleeper: AtomicBool,
+    /// Waiters queue here, so that only one of them wakes to recheck.
+    waiters: Mutex<()>,
+    sleeper: Mutex<()>,
+    unlocked: Condvar,
+    process: Process,
 }
 
+struct Guard<'a>(&'a HostLock);
+
 impl HostLock {
+    #[inline]
+    fn try_lock(&self) -> Option<Guard<'_>> {
+        if self.is_locked.swap(true, Acquire) { None } else { Some(Guard(self)) }
+    }
+
     #[cold]
-    fn back_off(&self) -> SpinMutexGuard<'_, ()> {
-        let pause = |times| (0..times).for_each(|_| hint::spin_loop());
-        let try_soon = |pauses| {
-            pause(pauses);
-            self.mutex.try_lock()
-        };
-        // In a flood a quick try would only snatch the lock from the thread that has just won it.
-        let is_flooded = self.is_flooded();
-        let mut held = if is_flooded { None } else { try_soon(FIRST_PAUSES) };
-        let (pauses, tries) =
-            if is_flooded { (PAUSES_IN_FLOOD, TRIES_IN_FLOOD) } else { (PAUSES, 1) };
-        let mut yields = 0..YIELDS;
+    fn lock_contended(&self) -> Guard<'_> {
         loop {
-            if let Some(held) = held {
-                return held;
-            } else if yields.next().is_some() {
-                pause(pauses);
-                thread::yield_now();
-            } else {
-                // The holder is not running. Yielding would not let one of lower priority run.
-                thread::sleep(NAP);
+            for spins in BACK_OFF {
+                (0..spins).for_each(|_| hint::spin_loop());
+                if let Some(guard) = self.try_lock() {
+                    return guard;
+                }
             }
-            held = (0..tries).find_map(|_| try_soon(2));
+            if self.process.is_forked() {
+                return self.lock_in_child();
+            }
+            self.sleep_while_locked();
         }
     }
 
-    /// Judges by the holds since this thread last had to wait, if that was for this lock.
-    fn is_flooded(&self) -> bool {
-        thread_local!(static LAST: Cell<Option<(usize, Instant, u32)>> = const { Cell::new(None) });
-        let (this, now, holds) =
-            (ptr::from_ref(self).addr(), Instant::now(), self.holds.load(Relaxed));
-        LAST.replace(Some((this, now, holds))).is_some_and(|(lock, then, before)| {
-            lock == this && now - then < FLOOD_GAP * holds.wrapping_sub(before)
-        })
+    /// It returns without the lock, since leaving the queue can be a system call.
+    fn sleep_while_locked(&self) {
+        // Neither mutex guards any data, so a poisoned one is as good.
+        let _first_in_queue = self.waiters.lock();
+        let is_locked = |(): &mut ()| {
+            self.has_sleeper.store(true, SeqCst);
+            self.is_locked.load(SeqCst)
+        };
+        while self.is_locked.load(Relaxed) {
+            let sleeper = lock(&self.sleeper);
+            drop(self.unlocked.wait_timeout_while(sleeper, RECHECK, is_locked));
+        }
+        self.has_sleeper.store(false, Relaxed);
+    }
+
+    /// The parent's threads may have held the mutexes too, so this uses none.
+    fn lock_in_child(&self) -> Guard<'_> {
+        let guard = (0..RECHECKS_IN_CHILD).find_map(|_| {
+            thread::sleep(RECHECK);
+            self.try_lock()
+        });
+        guard.expect(
+            "this pool was in use when the process forked, so the child cannot use it: \
+             build a new pool in the child",
+        )
+    }
+
+    #[cold]
+    fn wake_sleeper(&self) {
+        if self.has_sleeper.swap(false, Relaxed) && !self.process.is_forked() {
+            self.unlocked.notify_one();
+        }
     }
 }
 
-// SAFETY: the mutex is held for the whole section.
+impl Drop for Guard<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.is_locked.store(false, Release);
+        if self.0.has_sleeper.load(Relaxed) {
+            self.0.wake_sleeper();
+        }
+    }
+}
+
+// SAFETY: there is one `Guard` at a time, and it lives for the whole section. Its release pairs with
+// the next one's acquire.
 unsafe impl ebbpool_core::Lock for HostLock {
     #[inline(always)]
     fn with<R>(&self, section: impl FnOnce() -> R) -> R {
-        let _held = self.mutex.try_lock().unwrap_or_else(|| self.back_off());
-        self.holds.store(self.holds.load(Relaxed).wrapping_add(1), Relaxed);
+        let _guard = self.try_lock().unwrap_or_else(|| self.lock_contended());
         section()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    sync::{Arc, Weak},
+    sync::{Arc, Mutex, Weak},
     time::Duration,
 };
 
@@ -10,11 +10,11 @@ use ebbpool_core::{
     Growing, Hooks, Instant, Name, Overflow, Parker, Pool, Port, SpawnError, ThreadSpawner,
     WorkerId,
 };
-use parking_lot::Mutex;
 
 use crate::{
-    callbacks::Factory,
+    factory::Factory,
     lock::HostLock,
+    mutex::lock,
     park::Token,
     polling::Polling,
     role::{Callback, PoolId},
@@ -55,7 +55,7 @@ impl OsThreads {
         Arc::new_cyclic(|pool| {
             let port = Self {
                 id: PoolId::new(),
-                threads: Threads::new(name.clone(), stack_size),
+                threads: Threads::new(name.clone(), stack_size, |_| ()),
                 pool: Weak::clone(pool),
                 name: name.into(),
                 epoch: std::time::Instant::now(),
@@ -84,6 +84,9 @@ impl Parker for OsThreads {
     }
 
     fn park(&self, me: &Arc<Token>, deadline: Option<Instant>) {
+        if self.current_worker().is_none() {
+            self.threads.before_blocking();
+        }
         me.take(deadline.map(|deadline| deadline.since(self.now())));
     }
 
@@ -122,11 +125,11 @@ impl Parker for OsThreads {
 impl ThreadSpawner for OsThreads {
     fn spawn(&self, worker: WorkerId) -> Result<(), SpawnError> {
         let pool = self.pool.upgrade().ok_or(SpawnError)?;
-        let factory = self.user_code.lock().factory.clone();
+        let factory = lock(&self.user_code).factory.clone();
         let id = self.id;
         id.call(Callback::Factory, || {
-            self.threads
-                .spawn(factory.as_deref(), move || id.work_as(worker, || pool.run_worker(worker)))
+            let work = move || id.work_as(worker, || pool.run_worker(worker));
+            self.threads.spawn(worker, factory.as_deref(), work)
         })
     }
 
@@ -152,11 +155,11 @@ impl Port for OsThreads {
     }
 
     fn hooks(&self) -> Option<Arc<dyn Hooks>> {
-        Some(self.has_hooks.then(|| self.user_code.lock().hooks.clone())??)
+        Some(self.has_hooks.then(|| lock(&self.user_code).hooks.clone())??)
     }
 
     fn drop_user_code(&self) {
-        let user_code = std::mem::take(&mut *self.user_code.lock());
+        let user_code = std::mem::take(&mut *lock(&self.user_code));
         drop(user_code);
     }
 
@@ -173,7 +176,7 @@ impl Port for OsThreads {
     }
 
     fn call_handler(&self, overflow: Overflow<'_, Self>) {
-        let handler = self.user_code.lock().handler.clone();
+        let handler = lock(&self.user_code).handler.clone();
         if let Some(handler) = handler {
             handler(overflow);
         }

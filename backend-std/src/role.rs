@@ -20,8 +20,9 @@ pub(crate) enum Callback {
 }
 
 thread_local! {
-    // No destructors, so both can be read while other thread-locals are dropped.
-    static HOME: Cell<Option<(PoolId, Option<WorkerId>)>> = const { Cell::new(None) };
+    static WORKER: Cell<Option<(PoolId, WorkerId)>> = const { Cell::new(None) };
+    #[cfg(feature = "testing")]
+    static OWNER: Cell<Option<PoolId>> = const { Cell::new(None) };
     // A stack, since one pool's callback may cause another's. It owns memory only while in use.
     static INSIDE: RefCell<ManuallyDrop<Vec<(PoolId, Callback)>>> =
         const { RefCell::new(ManuallyDrop::new(Vec::new())) };
@@ -33,16 +34,24 @@ impl PoolId {
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
 
-    /// Runs a worker. The thread stays the pool's afterwards, unless a factory borrowed another's.
+    /// Runs a worker. A factory may have borrowed the thread from another pool, which gets it back.
     pub(crate) fn work_as(self, id: WorkerId, work: impl FnOnce()) {
-        let lender = HOME.replace(Some((self, Some(id))));
+        let lender = WORKER.replace(Some((self, id)));
+        #[cfg(feature = "testing")]
+        OWNER.set(Some(self));
         work();
-        HOME.set(lender.or(Some((self, None))));
+        WORKER.set(lender);
     }
 
     #[inline]
     pub(crate) fn current_worker(self) -> Option<WorkerId> {
-        HOME.get().filter(|&(pool, _)| pool == self)?.1
+        WORKER.get().and_then(|(pool, worker)| (pool == self).then_some(worker))
+    }
+
+    /// Unlike [`current_worker`](Self::current_worker), it holds while thread-locals are dropped.
+    #[cfg(feature = "testing")]
+    pub(crate) fn owns_this_thread(self) -> bool {
+        OWNER.get() == Some(self)
     }
 
     pub(crate) fn call<R>(self, callback: Callback, code: impl FnOnce() -> R) -> R {
@@ -63,10 +72,5 @@ impl PoolId {
     #[inline]
     pub(crate) fn is_inside(self, callback: Callback) -> bool {
         INSIDE.with_borrow(|calls| calls.contains(&(self, callback)))
-    }
-
-    /// Unlike [`current_worker`](Self::current_worker), it holds while thread-locals are dropped.
-    pub(crate) fn owns_this_thread(self) -> bool {
-        HOME.get().is_some_and(|(pool, _)| pool == self)
     }
 }

@@ -52,12 +52,15 @@ impl Deref for ThreadPool {
 
 impl Drop for ThreadPool {
     fn drop(&mut self) {
+        let threads = &self.port().threads;
+        let may_join = self.waits_on_drop && !threads.owns_this_thread();
+        if may_join {
+            threads.expect_join_all();
+        }
         self.shutdown();
-        let port = self.port();
-        // A thread cannot join itself. In the factory or the terminated hook the wait gives false.
-        let may_join = self.waits_on_drop && !port.id.owns_this_thread();
+        // In the factory or the terminated hook the wait gives false.
         if may_join && self.await_termination(Duration::MAX) {
-            port.threads.join_all();
+            threads.join_all();
         }
     }
 }

@@ -1,136 +1,275 @@
 //! Starting a pool's threads, and seeing each of them gone.
+//!
+//! A thread outlives its worker: a factory's wrapper and the destructors of thread-locals still run.
+//! Only a join tells when those are over, and a join cannot be interrupted. So a worker that retires
+//! starts a short-lived *joiner* thread to join it. Threads then end in parallel, none keeps its
+//! stack, and no submitter waits.
+//!
+//! The next thread in the same slot waits for that join before it starts work, so the max size also
+//! limits what thread-locals hold. The exception is an ending thread that blocks on its own pool: it
+//! may be waiting for that very successor, so it gives up its slot.
 
 use std::{
     collections::HashMap,
     mem,
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::{
-        Arc,
-        atomic::{AtomicU8, Ordering},
-    },
-    thread::{self, JoinHandle},
+    sync::{Arc, Mutex, OnceLock},
+    thread::{self, JoinHandle, ThreadId},
 };
 
-use ebbpool_core::{SpawnError, drop_panic};
-use parking_lot::Mutex;
+use ebbpool_core::{SpawnError, WorkerId, drop_panic};
 
-use crate::callbacks::{Factory, Work};
+use crate::{
+    factory::{Factory, Work, call_factory},
+    fork::Process,
+    mutex::lock,
+    thread_name::keep_number_visible,
+};
+
+/// When more threads than this end at once, they share joiners.
+const MOST_JOINERS: usize = 64;
+const JOINER_STACK: usize = 256 << 10;
 
 pub(crate) struct Threads {
     name: String,
     stack_size: Option<usize>,
-    roll: Mutex<Roll>,
+    on_gone: Box<dyn Fn(WorkerId) + Send + Sync>,
+    process: Process,
+    registry: Mutex<Registry>,
 }
 
 #[derive(Default)]
-struct Roll {
+struct Registry {
     started: u64,
     /// By the number in each thread's name.
-    unjoined: HashMap<u64, JoinHandle<()>>,
-    last_to_leave: Option<u64>,
+    unjoined: HashMap<u64, Arc<Record>>,
+    /// The last thread to begin in each slot, until it is joined.
+    slots: HashMap<WorkerId, Arc<Record>>,
+    /// The unjoined threads whose workers have retired.
+    ending: HashMap<ThreadId, Arc<Record>>,
+    joiners: Vec<JoinHandle<()>>,
+    busy_joiners: usize,
+    /// Ending threads with no joiner of their own. The next joiner to finish takes them.
+    backlog: Vec<Arc<Record>>,
+    expects_join_all: bool,
+}
+
+/// One thread of the pool.
+struct Record {
+    number: u64,
+    slot: WorkerId,
+    /// Set once the spawn has returned, which can be after the thread has ended.
+    spawned: OnceLock<Spawned>,
+    /// The thread that runs the worker. A factory may return the handle of another.
+    runner: OnceLock<ThreadId>,
+    has_joiner: Mutex<bool>,
+    /// Set when the slot's next thread may start work.
+    released: OnceLock<()>,
+}
+
+struct Spawned {
+    id: Option<ThreadId>,
+    /// Locked for the whole join, so that a second caller waits too.
+    handle: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Threads {
-    pub(crate) fn new(name: String, stack_size: Option<usize>) -> Arc<Self> {
-        Arc::new(Self { name, stack_size, roll: Mutex::default() })
+    /// `on_gone` gets the slot of each thread that has been joined. It is only a hint: it can come
+    /// after the slot has been used again, and late if the OS refuses a joiner.
+    pub(crate) fn new(
+        name: String,
+        stack_size: Option<usize>,
+        on_gone: impl Fn(WorkerId) + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        let (on_gone, process) = (Box::new(on_gone), Process::current());
+        Arc::new(Self { name, stack_size, on_gone, process, registry: Mutex::default() })
     }
 
-    /// Starts a thread that runs `worker`. On an error, `worker` never runs.
+    /// Starts a thread that runs `worker` once the slot's previous thread is gone. On an error,
+    /// `worker` never runs.
     pub(crate) fn spawn(
         self: &Arc<Self>,
+        slot: WorkerId,
         factory: Option<&Factory>,
         worker: impl FnOnce() + Send + 'static,
     ) -> Result<(), SpawnError> {
-        let number = {
-            let mut roll = self.roll.lock();
-            roll.started += 1;
-            roll.started
-        };
-        let mut builder = thread::Builder::new().name(format!("{}-{number}", self.name));
+        let record = self.register(slot);
+        let name = format!("{}-{}", self.name, record.number);
+        let mut builder = thread::Builder::new().name(name.clone());
         if let Some(bytes) = self.stack_size {
             builder = builder.stack_size(bytes);
         }
-        let threads = Arc::clone(self);
+        let (threads, own_record) = (Arc::clone(self), Arc::clone(&record));
         let work: Work = Box::new(move || {
+            keep_number_visible(&name);
+            threads.take_slot(&own_record);
             worker();
-            threads.join_predecessor(number);
+            threads.retire(&own_record);
         });
-        let (spawned, will_run) = match factory {
+        let (handle, will_run) = match factory {
             Some(factory) => call_factory(factory, builder, work),
-            None => {
-                let spawned = builder.spawn(work).ok();
-                let will_run = spawned.is_some();
-                (spawned, will_run)
-            }
+            None => builder.spawn(work).map_or((None, false), |handle| (Some(handle), true)),
         };
-        // A worker cannot retire before its start is reported, so this is in time for its successor.
-        self.roll.lock().unjoined.extend(spawned.map(|handle| (number, handle)));
+        if handle.is_none() && !will_run {
+            lock(&self.registry).unjoined.remove(&record.number);
+        }
+        let id = handle.as_ref().map(|handle| handle.thread().id());
+        record.spawned.get_or_init(|| Spawned { id, handle: Mutex::new(handle) });
         if will_run { Ok(()) } else { Err(SpawnError) }
     }
 
-    /// Each thread joins the one that left before it. So at most one dead thread keeps its stack,
-    /// and no submitter ever waits for a thread-local's destructor.
-    fn join_predecessor(&self, number: u64) {
-        let predecessor = {
-            let mut roll = self.roll.lock();
-            roll.last_to_leave.replace(number).and_then(|last| roll.unjoined.remove(&last))
+    /// For a thread that is not a worker and is about to block on the pool. If it is an ending
+    /// thread, its successor stops waiting for it.
+    pub(crate) fn before_blocking(&self) {
+        if !self.process.is_forked()
+            && let Some(record) = lock(&self.registry).ending.get(&thread::current().id())
+        {
+            _ = record.released.set(());
+        }
+    }
+
+    /// Whether [`join_all`](Self::join_all) would wait for the caller. It asks no thread-local,
+    /// since some targets reset those while others' destructors still run.
+    pub(crate) fn owns_this_thread(&self) -> bool {
+        let (me, registry) = (thread::current().id(), lock(&self.registry));
+        let is_me = |record: &Arc<Record>| {
+            record.runner.get() == Some(&me)
+                || record.spawned.get().is_some_and(|spawned| spawned.id == Some(me))
         };
-        predecessor.into_iter().for_each(join);
+        registry.unjoined.values().any(is_me)
+            || registry.joiners.iter().any(|joiner| joiner.thread().id() == me)
+    }
+
+    /// Says that [`join_all`](Self::join_all) will follow, so workers that retire need no joiners.
+    pub(crate) fn expect_join_all(&self) {
+        lock(&self.registry).expects_join_all = true;
     }
 
     /// For a terminated pool: waits until every thread is gone, thread-locals included.
     pub(crate) fn join_all(&self) {
-        let unjoined = mem::take(&mut self.roll.lock().unjoined);
-        unjoined.into_values().for_each(join);
+        let unjoined = Vec::from_iter(lock(&self.registry).unjoined.values().cloned());
+        unjoined.iter().for_each(|record| self.join(record));
+        let joiners = mem::take(&mut lock(&self.registry).joiners);
+        joiners.into_iter().for_each(join_thread);
     }
-}
 
-fn join(thread: JoinHandle<()>) {
-    // Only a factory's own wrapper can panic, and the panic hook has shown that.
-    thread.join().unwrap_or_else(drop_panic);
-}
+    fn register(&self, slot: WorkerId) -> Arc<Record> {
+        let mut registry = lock(&self.registry);
+        registry.started += 1;
+        let record = Arc::new(Record {
+            number: registry.started,
+            slot,
+            spawned: OnceLock::new(),
+            runner: OnceLock::new(),
+            has_joiner: Mutex::new(false),
+            released: OnceLock::new(),
+        });
+        registry.unjoined.insert(record.number, Arc::clone(&record));
+        record
+    }
 
-const UNDECIDED: u8 = 0;
-const RUNNING: u8 = 1;
-const PROMISED: u8 = 2;
-const VOID: u8 = 3;
+    /// On a new thread: waits for the slot's previous thread.
+    fn take_slot(self: &Arc<Self>, record: &Arc<Record>) {
+        record.runner.get_or_init(|| thread::current().id());
+        let previous = lock(&self.registry).slots.insert(record.slot, Arc::clone(record));
+        if let Some(previous) = previous {
+            if !self.ensure_joiner(&previous) {
+                self.join(&previous);
+            }
+            previous.released.wait();
+        }
+    }
 
-/// The work as a factory gets it. A factory may fail after it has started the thread, or succeed and
-/// then never call the work; whichever side moves `fate` first decides.
-struct Errand {
-    work: Option<Work>,
-    fate: Arc<AtomicU8>,
-    starter: thread::ThreadId,
-}
+    /// On a thread whose worker has returned.
+    fn retire(self: &Arc<Self>, record: &Arc<Record>) {
+        let mut registry = lock(&self.registry);
+        // If the factory returned no handle for this thread, its join may be over already.
+        if !registry.unjoined.contains_key(&record.number) {
+            return;
+        }
+        registry.ending.insert(thread::current().id(), Arc::clone(record));
+        if registry.expects_join_all {
+            return;
+        }
+        if registry.busy_joiners < MOST_JOINERS {
+            drop(registry);
+            if self.ensure_joiner(record) {
+                return;
+            }
+            registry = lock(&self.registry);
+        }
+        registry.backlog.push(Arc::clone(record));
+    }
 
-fn decide(fate: &AtomicU8, choice: u8) -> u8 {
-    let moved = fate.compare_exchange(UNDECIDED, choice, Ordering::Relaxed, Ordering::Relaxed);
-    moved.map_or_else(|decided| decided, |_| choice)
-}
+    /// Gives false if the OS refuses another thread.
+    fn ensure_joiner(self: &Arc<Self>, record: &Arc<Record>) -> bool {
+        let mut has_joiner = lock(&record.has_joiner);
+        if !*has_joiner {
+            let (threads, record) = (Arc::clone(self), Arc::clone(record));
+            let builder = thread::Builder::new().name("joiner".into()).stack_size(JOINER_STACK);
+            // Locked across the spawn, so that the joiner is on the list before it does anything.
+            let mut registry = lock(&self.registry);
+            if let Ok(joiner) = builder.spawn(move || threads.run_joiner(record)) {
+                registry.joiners.push(joiner);
+                registry.busy_joiners += 1;
+                *has_joiner = true;
+            }
+        }
+        *has_joiner
+    }
 
-impl Drop for Errand {
-    /// Calling the work drops it, and so does a wrapper that panics first. Tasks may rest on this
-    /// worker by then, so it runs in both cases. It never runs inside the factory's own call.
-    fn drop(&mut self) {
-        let is_starter = thread::current().id() == self.starter;
-        match (decide(&self.fate, if is_starter { VOID } else { RUNNING }), self.work.take()) {
-            (VOID, _) | (_, None) => {}
-            (_, Some(work)) => work(),
+    fn run_joiner(&self, mut record: Arc<Record>) {
+        let finished: Vec<JoinHandle<()>> = loop {
+            self.join(&record);
+            let mut registry = lock(&self.registry);
+            match registry.backlog.pop() {
+                Some(next) => record = next,
+                None => {
+                    registry.busy_joiners -= 1;
+                    break registry.joiners.extract_if(.., |joiner| joiner.is_finished()).collect();
+                }
+            }
+        };
+        finished.into_iter().for_each(join_thread);
+    }
+
+    fn join(&self, record: &Record) {
+        let mut handle = lock(&record.spawned.wait().handle);
+        let outcome = handle.take().map(JoinHandle::join);
+        let is_first = lock(&self.registry).remove(record);
+        drop(handle);
+        if is_first && record.runner.get().is_some() {
+            (self.on_gone)(record.slot);
+        }
+        _ = record.released.set(());
+        // Only a factory's own wrapper can panic, and the panic hook has shown that.
+        if let Some(Err(panic)) = outcome {
+            drop_panic(panic);
         }
     }
 }
 
-fn call_factory(
-    factory: &Factory,
-    builder: thread::Builder,
-    work: Work,
-) -> (Option<JoinHandle<()>>, bool) {
-    let fate = Arc::new(AtomicU8::new(UNDECIDED));
-    let errand =
-        Errand { work: Some(work), fate: Arc::clone(&fate), starter: thread::current().id() };
-    let outcome =
-        catch_unwind(AssertUnwindSafe(|| factory(builder, Box::new(|| drop(errand))).ok()));
-    let spawned = outcome.map_err(drop_panic).ok().flatten();
-    let fate = decide(&fate, if spawned.is_some() { PROMISED } else { VOID });
-    (spawned, fate != VOID)
+impl Registry {
+    /// Gives false if the record was removed before.
+    fn remove(&mut self, record: &Record) -> bool {
+        if self.slots.get(&record.slot).is_some_and(|last| last.number == record.number) {
+            self.slots.remove(&record.slot);
+        }
+        if let Some(runner) = record.runner.get() {
+            self.ending.remove(runner);
+        }
+        self.unjoined.remove(&record.number).is_some()
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        // Dropping a handle detaches its thread, which a child does not have.
+        if self.process.is_forked() {
+            mem::forget(mem::take(&mut self.registry));
+        }
+    }
+}
+
+fn join_thread(thread: JoinHandle<()>) {
+    thread.join().unwrap_or_else(drop_panic);
 }

@@ -2,7 +2,7 @@
 
 use std::thread::Thread;
 
-/// One word, not three.
+/// Boxed to keep `Wakeups` small, since every unlock moves it.
 type Rest = Box<Vec<Thread>>;
 
 /// Every hold of the lock makes and moves one. As separate words it stays in registers, which a

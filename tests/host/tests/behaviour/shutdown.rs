@@ -270,7 +270,6 @@ fn only_drop_waits_for_thread_locals_also_those_of_workers_that_retired_earlier(
         let farewell = gate.clone();
         pool.submit(|| at_thread_exit(move || farewell.pass())).unwrap().join().unwrap();
         eventually(|| pool.stats().size == core);
-        pool.submit(|| ()).unwrap().join().unwrap();
         pool.shutdown();
         assert_terminates(&pool);
         gate.await_arrivals(1);

@@ -1,0 +1,7 @@
+//! For targets that cannot switch stacks.
+
+/// Runs `task` on what is left of the thread's stack.
+#[inline]
+pub(crate) fn run_nested<R>(task: impl FnOnce() -> R) -> R {
+    task()
+}
