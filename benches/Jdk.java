@@ -3,18 +3,19 @@ import java.util.*;
 import java.util.concurrent.*;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.IntConsumer;
 
 /**
  * The workloads of src/workloads.rs on a fixed ThreadPoolExecutor. Reads lines of
- * "NAME WORKERS TASKS PRODUCERS NANOS", and answers each with one figure.
+ * "NAME WORKERS TASKS PRODUCERS NANOS GAP IS_RANDOM", and answers each with one figure.
  */
 public class Jdk {
     public static void main(String[] args) throws Exception {
-        System.out.println("ready");
         for (Scanner requests = new Scanner(System.in); requests.hasNext(); ) {
             String name = requests.next();
             int workers = requests.nextInt(), tasks = requests.nextInt(), producers = requests.nextInt();
             long nanos = requests.nextLong();
+            var load = new Load(nanos, requests.nextLong(), requests.nextBoolean());
             var pool = (ThreadPoolExecutor) Executors.newFixedThreadPool(workers);
             pool.prestartAllCoreThreads();
             Thread.sleep(2);
@@ -22,8 +23,8 @@ public class Jdk {
                 case "spin" -> flood(pool, producers, tasks, nanos == 0 ? () -> {} : () -> spin(nanos));
                 case "sleep" -> flood(pool, producers, tasks, () -> LockSupport.parkNanos(nanos));
                 case "round-trip" -> roundTrip(pool, tasks);
-                case "trickle" -> trickle(pool, tasks, nanos);
-                case "latency" -> latency(pool, tasks, nanos, workers);
+                case "processor-time" -> processorTime(pool, tasks, load);
+                case "latency" -> latency(pool, tasks, load);
                 default -> throw new IllegalArgumentException(name);
             };
             drain(pool);
@@ -70,26 +71,32 @@ public class Jdk {
         return Arrays.stream(threads.getAllThreadIds()).map(threads::getThreadCpuTime).filter(t -> t > 0).sum();
     }
 
-    static double trickle(ExecutorService pool, int tasks, long gap) {
-        long start = processorNanos();
-        for (int i = 0; i < tasks; i++) {
-            pool.execute(() -> {});
-            LockSupport.parkNanos(gap);
+    record Load(long task, long gap, boolean isRandom) {
+        void arrive(int tasks, IntConsumer submit) {
+            var random = new Random(1);
+            long due = System.nanoTime();
+            for (int i = 0; i < tasks; i++) {
+                due += isRandom ? (long) (-Math.log(1 - random.nextDouble()) * gap) : gap;
+                LockSupport.parkNanos(due - System.nanoTime());
+                submit.accept(i);
+            }
         }
+    }
+
+    static double processorTime(ExecutorService pool, int tasks, Load load) {
+        var done = new LongAdder();
+        long start = processorNanos();
+        load.arrive(tasks, index -> pool.execute(() -> { spin(load.task); done.increment(); }));
+        while (done.sum() < tasks) LockSupport.parkNanos(50_000);
         return (double) (processorNanos() - start) / tasks;
     }
 
-    static double latency(ExecutorService pool, int tasks, long nanos, int workers) throws Exception {
+    static double latency(ExecutorService pool, int tasks, Load load) throws Exception {
         long[] waits = new long[tasks];
-        var random = new Random(1);
-        long due = System.nanoTime();
-        for (int i = 0; i < tasks; i++) {
-            due += (long) (-Math.log(1 - random.nextDouble()) * 2 * nanos / workers);
-            LockSupport.parkNanos(due - System.nanoTime());
-            int index = i;
+        load.arrive(tasks, index -> {
             long submitted = System.nanoTime();
-            pool.execute(() -> { waits[index] = System.nanoTime() - submitted; spin(nanos); });
-        }
+            pool.execute(() -> { waits[index] = System.nanoTime() - submitted; spin(load.task); });
+        });
         drain(pool);
         Arrays.sort(waits);
         return waits[tasks * 99 / 100];

@@ -1,63 +1,67 @@
-//! Draws the ratios.
+//! Draws the ratios of the whole programs and the floods.
 
-use std::error::Error;
+use std::{error::Error, path::Path};
 
 use plotters::{
     prelude::*,
     style::text_anchor::{HPos, Pos, VPos},
 };
 
-/// A workload's name, and its ratios: unbounded, and bounded.
-pub type Row = (&'static str, [Option<f64>; 2]);
+use crate::{rows::Group, summary::Results};
 
-pub fn draw(path: &str, rows: &[Row]) -> Result<(), Box<dyn Error>> {
-    let lanes = [
-        ("fixed(n) against the fastest unbounded peer", RGBColor(0x14, 0x5d, 0xa0)),
-        ("bounded, with Block, against a bounded channel", RGBColor(0xe8, 0x9c, 0x31)),
-    ];
-    let page = SVGBackend::new(path, (820, 130 + 36 * rows.len() as u32)).into_drawing_area();
+const AHEAD: RGBColor = RGBColor(0x14, 0x5d, 0xa0);
+const BEHIND: RGBColor = RGBColor(0xe8, 0x9c, 0x31);
+
+enum Line<'a> {
+    Heading(Group),
+    Bar(&'a Results),
+}
+
+pub fn draw(path: &Path, all: &[Results]) -> Result<(), Box<dyn Error>> {
+    let (mut lines, mut longest) = (Vec::new(), 1.0_f64);
+    for group in [Group::Programs, Group::Floods] {
+        lines.push(Line::Heading(group));
+        for results in all.iter().filter(|results| results.row.group == group) {
+            longest = longest.max(results.ratio());
+            lines.push(Line::Bar(results));
+        }
+    }
+    let page = SVGBackend::new(path, (860, 70 + 24 * lines.len() as u32)).into_drawing_area();
     page.fill(&WHITE)?;
-    let longest = rows
-        .iter()
-        .flat_map(|(_, ratios)| ratios.iter().flatten())
-        .fold(1.1, |a: f64, &b| a.max(b));
+    let bottom = lines.len() as f64;
     let mut chart = ChartBuilder::on(&page)
-        .margin_top(64)
-        .margin_left(250)
-        .margin_right(20)
+        .margin_top(10)
+        .margin_left(260)
+        .margin_right(200)
         .x_label_area_size(50)
-        .build_cartesian_2d(0.0..longest + 0.1, rows.len() as f64..0.0)?;
-    let font = |size| ("sans-serif", size).into_text_style(&page);
+        .build_cartesian_2d(0.0..longest, bottom..0.0)?;
+    let font = |side| ("sans-serif", 16).into_text_style(&page).pos(Pos::new(side, VPos::Center));
     chart
         .configure_mesh()
         .disable_mesh()
-        .label_style(font(15))
-        .x_desc("ebbpool's cost over the peer's, on two cores: shorter is better")
+        .x_labels(8)
+        .label_style(("sans-serif", 16))
+        .x_desc("ebbpool's time over the best peer's, on two cores: below 1 it is ahead")
         .draw()?;
-    for (lane, (name, colour)) in lanes.into_iter().enumerate() {
-        let y = 14 + 22 * lane as i32;
-        page.draw(&Rectangle::new([(250, y), (264, y + 14)], colour.filled()))?;
-        page.draw_text(name, &font(16), (272, y + 1))?;
-        for (row, (_, ratios)) in rows.iter().enumerate() {
-            let Some(ratio) = ratios[lane] else { continue };
-            let top = row as f64 + 0.1 + 0.4 * lane as f64;
-            chart.draw_series([Rectangle::new(
-                [(0.0, top), (ratio, top + 0.38)],
-                colour.filled(),
-            )])?;
-            let style = font(14).pos(Pos::new(HPos::Left, VPos::Center));
-            chart.draw_series([Text::new(
-                format!("{ratio:.2}"),
-                (ratio + 0.01, top + 0.2),
-                style,
-            )])?;
+    for (index, line) in lines.iter().enumerate() {
+        let middle = index as f64 + 0.5;
+        let (left, y) = chart.backend_coord(&(0.0, middle));
+        match line {
+            Line::Heading(group) => {
+                page.draw_text(&group.title().to_uppercase(), &font(HPos::Right), (left - 8, y))?;
+            }
+            Line::Bar(results) => {
+                let ratio = results.ratio();
+                let colour = if ratio <= 1.0 { AHEAD } else { BEHIND };
+                let corners = [(0.0, middle - 0.35), (ratio, middle + 0.35)];
+                chart.draw_series([Rectangle::new(corners, colour.filled())])?;
+                page.draw_text(&results.row.name, &font(HPos::Right), (left - 8, y))?;
+                let (right, _) = chart.backend_coord(&(longest, middle));
+                let label = format!("{ratio:.2} × {}", results.best_peer().0);
+                page.draw_text(&label, &font(HPos::Left), (right + 8, y))?;
+            }
         }
     }
-    for (row, (name, _)) in rows.iter().enumerate() {
-        let (x, y) = chart.backend_coord(&(0.0, row as f64 + 0.5));
-        page.draw_text(name, &font(16).pos(Pos::new(HPos::Right, VPos::Center)), (x - 8, y))?;
-    }
-    chart
-        .draw_series([PathElement::new([(1.0, 0.0), (1.0, rows.len() as f64)], BLACK.mix(0.4))])?;
+    chart.draw_series([PathElement::new([(1.0, 0.0), (1.0, bottom)], BLACK.mix(0.6))])?;
     Ok(page.present()?)
 }

@@ -3,47 +3,56 @@
 use std::{
     io::{BufRead, BufReader, Write},
     process::{Child, ChildStdout, Command, Stdio},
+    time::Duration,
 };
 
-use crate::workloads::{Task, Workload};
+use crate::{
+    measure::Entrant,
+    workloads::{Load, Task, Workload},
+};
 
-pub struct Jdk {
+/// Gives `None` for memory, which a collected heap does not make comparable.
+pub fn entrant(workload: Workload, tasks: u64, workers: usize) -> Option<Entrant> {
+    let at_once = |task| Load { task, gap: Duration::ZERO, is_random: false };
+    let (name, producers, load) = match workload {
+        Workload::Flood { producers, task } => match task {
+            Task::Empty => ("spin", producers, at_once(Duration::ZERO)),
+            Task::Spin(span) => ("spin", producers, at_once(span)),
+            Task::Sleep(span) => ("sleep", producers, at_once(span)),
+        },
+        Workload::RoundTrip => ("round-trip", 1, at_once(Duration::ZERO)),
+        Workload::ProcessorTime(load) => ("processor-time", 1, load),
+        Workload::Latency(load) => ("latency", 1, load),
+        Workload::Backlog => return None,
+    };
+    let (task, gap) = (load.task.as_nanos(), load.gap.as_nanos());
+    let request = format!("{name} {workers} {tasks} {producers} {task} {gap} {}", load.is_random);
+    let mut jdk = None;
+    Some(Entrant::new("JDK", move || jdk.get_or_insert_with(|| Jdk::warm(&request)).run(&request)))
+}
+
+struct Jdk {
     child: Child,
     answers: BufReader<ChildStdout>,
 }
 
 impl Jdk {
-    /// Gives `None` where Java is not installed, or cannot run a source file.
-    pub fn start() -> Option<Self> {
+    /// Starts Java, and gives its compiler two runs to work on.
+    fn warm(request: &str) -> Self {
         let mut command = Command::new("java");
         command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/Jdk.java"));
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()?;
-        let mut jdk = Self { answers: BufReader::new(child.stdout.take()?), child };
-        (jdk.answer() == "ready").then_some(jdk)
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let mut child = child.expect("--jdk needs `java`, from JDK 17 or later, on the PATH");
+        let mut jdk = Self { answers: BufReader::new(child.stdout.take().unwrap()), child };
+        (0..2).for_each(|_| _ = jdk.run(request));
+        jdk
     }
 
-    /// Gives `None` for memory, which a collected heap does not make comparable.
-    pub fn run(&mut self, workload: Workload, workers: usize) -> Option<f64> {
-        let (name, tasks, producers, span) = match workload {
-            Workload::Flood { producers, tasks, task } => match task {
-                Task::Empty => ("spin", tasks, producers, Default::default()),
-                Task::Spin(span) => ("spin", tasks, producers, span),
-                Task::Sleep(span) => ("sleep", tasks, producers, span),
-            },
-            Workload::RoundTrip { tasks } => ("round-trip", tasks, 1, Default::default()),
-            Workload::Trickle { tasks, gap } => ("trickle", tasks, 1, gap),
-            Workload::Latency { tasks, task } => ("latency", tasks, 1, task),
-            Workload::Backlog { .. } => return None,
-        };
-        let requests = self.child.stdin.as_mut()?;
-        writeln!(requests, "{name} {workers} {tasks} {producers} {}", span.as_nanos()).unwrap();
-        Some(self.answer().parse().expect("Jdk.java answers with a number"))
-    }
-
-    fn answer(&mut self) -> String {
-        let mut line = String::new();
-        self.answers.read_line(&mut line).unwrap();
-        line.trim().to_owned()
+    fn run(&mut self, request: &str) -> f64 {
+        writeln!(self.child.stdin.as_mut().unwrap(), "{request}").unwrap();
+        let mut answer = String::new();
+        self.answers.read_line(&mut answer).unwrap();
+        answer.trim().parse().expect("Jdk.java answers with a number")
     }
 }
 

@@ -1,12 +1,16 @@
 //! Every pool under test, behind one trait.
 
-use std::{sync::mpsc, thread, time::Duration};
+use std::{
+    sync::{Arc, Barrier, mpsc},
+    thread,
+    time::Duration,
+};
 
 use crossbeam_channel::{Receiver, Sender};
 use ebbpool::{Builder, Policy, Queue};
 use qubit_executor::service::ExecutorService;
 
-pub trait Pool: Sync {
+pub trait Pool: Sync + Sized {
     /// A pool of `workers` threads. `capacity` is `None` except for the two that can be bounded.
     fn new(workers: usize, capacity: Option<usize>) -> Self;
 
@@ -14,9 +18,25 @@ pub trait Pool: Sync {
 
     /// Has a worker return `value`, and waits for it, in the way that this pool's users would.
     fn round_trip(&self, value: u64) -> u64;
+
+    /// As `new`, with every worker started and idle.
+    fn started(workers: usize, capacity: Option<usize>) -> Self {
+        Self::new(workers, capacity).with_workers_started(workers)
+    }
+
+    fn with_workers_started(self, workers: usize) -> Self {
+        let all_running = Arc::new(Barrier::new(workers + 1));
+        for _ in 0..workers {
+            let all_running = Arc::clone(&all_running);
+            self.execute(move || _ = all_running.wait());
+        }
+        all_running.wait();
+        thread::sleep(Duration::from_millis(2));
+        self
+    }
 }
 
-pub struct Ebbpool(ebbpool::ThreadPool);
+pub struct Ebbpool(pub ebbpool::ThreadPool);
 
 impl Pool for Ebbpool {
     fn new(workers: usize, capacity: Option<usize>) -> Self {
@@ -34,6 +54,29 @@ impl Pool for Ebbpool {
 
     fn round_trip(&self, value: u64) -> u64 {
         self.0.submit(move || value).unwrap().join().unwrap()
+    }
+}
+
+/// ebbpool with one timer pending, an hour ahead.
+pub struct WithTimer {
+    // Declared first, so that the timer is cancelled before the pool would wait for it.
+    _timer: ebbpool::TaskHandle<()>,
+    pool: Ebbpool,
+}
+
+impl Pool for WithTimer {
+    fn new(workers: usize, capacity: Option<usize>) -> Self {
+        let pool = Ebbpool::new(workers, capacity);
+        let timer = pool.0.schedule(Duration::from_secs(3600), || ()).unwrap();
+        Self { _timer: timer.cancel_on_drop(), pool }
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.pool.execute(task);
+    }
+
+    fn round_trip(&self, value: u64) -> u64 {
+        self.pool.round_trip(value)
     }
 }
 

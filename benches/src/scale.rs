@@ -11,7 +11,7 @@ use std::{
 use ebbpool::{Builder, Cancel, Queue};
 use fastrand::Rng;
 
-use crate::workloads::{in_fresh_process, median, per_task};
+use crate::measure::{in_fresh_process, median, per_task};
 
 const HOUR: Duration = Duration::from_secs(3600);
 const SIZES: [u64; 2] = [100_000, 1_000_000];
@@ -67,7 +67,7 @@ pub fn report(rounds: usize) {
     println!("\nNanoseconds for one, at 100,000 and at 1,000,000 (the logarithm grows 1.2×)");
     for kind in KINDS {
         let runs = ORDERS.map(|order| {
-            let measure = |size| in_fresh_process(&[&format!("--backlog={kind},{order},{size}")]);
+            let measure = |size| in_fresh_process(&[format!("--backlog={kind},{order},{size}")]);
             Vec::from_iter((0..rounds).map(|_| SIZES.map(measure)))
         });
         let adding = runs.iter().flatten().map(|[short, long]| [short[0], long[0]]);
