@@ -8,8 +8,8 @@ boards=(thumbv7m-none-eabi thumbv7em-none-eabihf thumbv6m-none-eabi riscv32imac-
 need_packages make:make jq:jq \
   qemu-system-arm:qemu-system-arm qemu-system-riscv32:qemu-system-misc \
   arm-none-eabi-gcc:gcc-arm-none-eabi riscv64-unknown-elf-gcc:gcc-riscv64-unknown-elf \
-  /usr/lib/arm-none-eabi/newlib:libnewlib-arm-none-eabi \
-  /usr/lib/picolibc/riscv64-unknown-elf:picolibc-riscv64-unknown-elf
+  'arm-none-eabi-gcc libc.a':libnewlib-arm-none-eabi \
+  'riscv64-unknown-elf-gcc picolibc.specs':picolibc-riscv64-unknown-elf
 need_targets "${boards[@]}"
 
 cd "$ebbpool_root/examples/firmware"

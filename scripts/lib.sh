@@ -1,13 +1,22 @@
 # shellcheck shell=bash
 # Helpers that scripts source to get their tools. Each installs what is missing, or names it and fails.
 
-# need_packages CMD_OR_FILE:PACKAGE...
-# Installs each Debian PACKAGE whose command, or absolute path, is missing.
+# is_installed 'COMMAND' | 'COMPILER [FLAG...] FILE'
+# Whether there is such a command, or whether the compiler finds that file of its libraries.
+is_installed() {
+  local words
+  read -ra words <<<"$1"
+  command -v "${words[0]}" >/dev/null || return 1
+  local last=$((${#words[@]} - 1))
+  ((last == 0)) || [[ $("${words[@]:0:last}" -print-file-name="${words[last]}") != "${words[last]}" ]]
+}
+
+# need_packages PROBE:PACKAGE...
+# Installs each Debian PACKAGE whose PROBE fails `is_installed`.
 need_packages() {
-  local need probe missing=() as_root=()
+  local need missing=() as_root=()
   for need in "$@"; do
-    probe=${need%:*}
-    [[ $probe == /* && -e $probe ]] || command -v "$probe" >/dev/null || missing+=("${need##*:}")
+    is_installed "${need%:*}" || missing+=("${need##*:}")
   done
   ((${#missing[@]})) || return 0
 
