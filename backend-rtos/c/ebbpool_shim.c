@@ -11,42 +11,95 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef ESP_PLATFORM
+#error "ebbpool-rtos does not support ESP-IDF's own kernel: use the ebbpool crate, which runs on its std"
+#endif
+
 #include "FreeRTOS.h"
 #include "task.h"
 
-#if configNUMBER_OF_CORES > 1
-#error "ebbpool is untested on multi-core FreeRTOS: set configNUMBER_OF_CORES to 1"
+#define EXPANDED(macro) QUOTED(macro)
+#define QUOTED(...) #__VA_ARGS__
+
+_Static_assert(tskKERNEL_VERSION_MAJOR >= 10,
+               "ebbpool needs FreeRTOS 10.0 or later, and this is " tskKERNEL_VERSION_NUMBER);
+
+#if defined(configNUMBER_OF_CORES) && configNUMBER_OF_CORES > 1
+#define IS_MULTI_CORE 1
+#elif defined(configNUM_CORES) && configNUM_CORES > 1
+#error "ebbpool does not support the multi-core kernel that uses configNUM_CORES: use FreeRTOS 11, and set configNUMBER_OF_CORES"
+#else
+#define IS_MULTI_CORE 0
 #endif
+
 #if portUSING_MPU_WRAPPERS
 #error "ebbpool is untested with an MPU: set configENABLE_MPU to 0, or use a port without one"
 #endif
-#if !configUSE_TASK_NOTIFICATIONS
-#error "ebbpool sleeps on task notifications: set configUSE_TASK_NOTIFICATIONS to 1"
-#endif
-#if configTASK_NOTIFICATION_ARRAY_ENTRIES < 2
-#error "ebbpool needs a notification of its own: set configTASK_NOTIFICATION_ARRAY_ENTRIES to 2 or more"
-#endif
-#if !INCLUDE_vTaskSuspend
-#error "ebbpool's idle workers sleep with no time limit: set INCLUDE_vTaskSuspend to 1"
-#endif
-#if !INCLUDE_xTaskGetCurrentTaskHandle
+#if !INCLUDE_xTaskGetCurrentTaskHandle && !configUSE_MUTEXES && !IS_MULTI_CORE
 #error "ebbpool must know which task waits: set INCLUDE_xTaskGetCurrentTaskHandle to 1"
 #endif
 
-#ifndef configEBBPOOL_NOTIFICATION_INDEX
-#define configEBBPOOL_NOTIFICATION_INDEX (configTASK_NOTIFICATION_ARRAY_ENTRIES - 1)
-#endif
-#if configEBBPOOL_NOTIFICATION_INDEX < 1 || \
-    configEBBPOOL_NOTIFICATION_INDEX >= configTASK_NOTIFICATION_ARRAY_ENTRIES
-#error "set configEBBPOOL_NOTIFICATION_INDEX above 0 and below configTASK_NOTIFICATION_ARRAY_ENTRIES"
+/* A port whose interrupts cannot nest leaves this macro as 0. */
+#define PORT_CAN_MASK (sizeof EXPANDED(portSET_INTERRUPT_MASK_FROM_ISR()) > sizeof "0")
+#ifdef __riscv
+#define INTERRUPTS_ENABLED 8 /* in mstatus */
+#else
+_Static_assert(PORT_CAN_MASK, "ebbpool's lock needs a port with portSET_INTERRUPT_MASK_FROM_ISR");
 #endif
 
 #define NANOS_PER_SECOND 1000000000ull
 _Static_assert(configTICK_RATE_HZ >= 2 && configTICK_RATE_HZ <= NANOS_PER_SECOND,
                "ebbpool counts nanoseconds: set configTICK_RATE_HZ between 2 and 1000000000");
 
+/* Every port allows this. The switch comes at once, or as the critical section ends. */
+#ifdef taskYIELD_WITHIN_API
+#define YIELD_IN_CRITICAL_SECTION() taskYIELD_WITHIN_API()
+#else
+#define YIELD_IN_CRITICAL_SECTION() portYIELD_WITHIN_API()
+#endif
+
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
 #define CONTROL_BLOCK_BYTES ((sizeof(StaticTask_t) + 7) & ~(size_t)7)
+
+/* The lock: the kernel's own, in the form that is legal in tasks and interrupts alike. It nests. */
+
+static inline uintptr_t lock(void) {
+#if IS_MULTI_CORE
+    /* The kernel asks which core this is before it masks, and a task could move in between. */
+    uintptr_t before = portSET_INTERRUPT_MASK();
+    (void)taskENTER_CRITICAL_FROM_ISR();
+    return before;
+#else
+#ifdef __riscv
+    if (!PORT_CAN_MASK) {
+        uintptr_t status;
+        __asm volatile("csrrci %0, mstatus, %1" : "=r"(status) : "i"(INTERRUPTS_ENABLED) : "memory");
+        return status & INTERRUPTS_ENABLED;
+    }
+#endif
+    return taskENTER_CRITICAL_FROM_ISR();
+#endif
+}
+
+static inline void unlock(uintptr_t before) {
+#if IS_MULTI_CORE
+    /* This restores the mask that `lock` entered with, which is the one in force. */
+    taskEXIT_CRITICAL_FROM_ISR(portSET_INTERRUPT_MASK_FROM_ISR());
+    portCLEAR_INTERRUPT_MASK(before);
+#else
+#ifdef __riscv
+    if (!PORT_CAN_MASK) {
+        __asm volatile("csrs mstatus, %0" : : "r"(before) : "memory");
+        return;
+    }
+#endif
+    taskEXIT_CRITICAL_FROM_ISR(before);
+#endif
+}
+
+uintptr_t ebbpool_lock(void) { return lock(); }
+
+void ebbpool_unlock(uintptr_t before) { unlock(before); }
 
 /* Time */
 
@@ -62,31 +115,116 @@ const struct {
     SMALLER((uint64_t)portMAX_DELAY, UINT32_MAX) - 1,
 };
 
-/* The caller masks interrupts. Unlike vTaskSetTimeOutState, this is legal in an interrupt. */
+/* Unlike vTaskSetTimeOutState, this is legal in an interrupt. */
 uint64_t ebbpool_ticks(void) {
     TimeOut_t now;
+    uintptr_t before = lock();
     vTaskInternalSetTimeOutState(&now);
+    unlock(before);
     return (uint32_t)now.xOverflowCount * ((uint64_t)portMAX_DELAY + 1) + now.xTimeOnEntering;
 }
 
-/* Sleeping and waking */
+enum { TICKING, STOPPED, UNKNOWN };
+
+/* The count stands still while the scheduler is suspended, as it also is in a tickless sleep. */
+uint32_t ebbpool_tick_state(void) {
+#if !INCLUDE_xTaskGetSchedulerState && !configUSE_TIMERS
+    return UNKNOWN;
+#elif !IS_MULTI_CORE
+    return xTaskGetSchedulerState() == taskSCHEDULER_SUSPENDED ? STOPPED : TICKING;
+#elif defined(portCHECK_IF_IN_ISR)
+    /* Only a task may ask this kernel. Under the lock, it need not wait for the scheduler. */
+    uintptr_t before = lock();
+    uint32_t state = UNKNOWN;
+    if (!portCHECK_IF_IN_ISR()) {
+        state = xTaskGetSchedulerState() == taskSCHEDULER_SUSPENDED ? STOPPED : TICKING;
+    }
+    unlock(before);
+    return state;
+#else
+    return UNKNOWN;
+#endif
+}
+
+/* Sleeping and waking.
+ *
+ * A task sleeps on an event list on its own stack, through the two calls that the kernel's queues
+ * use. That takes no notification, no setting and no memory in the task.
+ *
+ * So there is nowhere to leave a wake-up for a task that is about to sleep. Such wake-ups are only
+ * counted. A task notes the count before it checks what it waits for, and stays awake if the count
+ * has moved. At worst the wake-up was another's, and it checks once more. */
+
+struct sleeper {
+    struct sleeper *next;
+    void *task;
+    List_t event;
+};
+
+/* Each pool has one. */
+struct sleepers {
+    struct sleeper *first;
+    uint32_t missed_wakeups;
+};
 
 void *ebbpool_current_task(void) { return xTaskGetCurrentTaskHandle(); }
 
-void ebbpool_wait(void) {
-    (void)ulTaskNotifyTakeIndexed(configEBBPOOL_NOTIFICATION_INDEX, pdTRUE, portMAX_DELAY);
+uint32_t ebbpool_missed_wakeups(struct sleepers *sleepers) {
+    uintptr_t before = lock();
+    uint32_t count = sleepers->missed_wakeups;
+    unlock(before);
+    return count;
 }
 
-void ebbpool_wait_for(uint32_t ticks) {
-    (void)ulTaskNotifyTakeIndexed(configEBBPOOL_NOTIFICATION_INDEX, pdTRUE, (TickType_t)ticks);
+/* Sleeps for at most `ticks`, unless the count is no longer `seen`. Returns the count. */
+uint32_t ebbpool_sleep(struct sleepers *sleepers, void *task, uint32_t seen, uint32_t ticks) {
+    struct sleeper me;
+    me.task = task;
+    vListInitialise(&me.event);
+
+    taskENTER_CRITICAL();
+    uint32_t count = sleepers->missed_wakeups;
+    if (count != seen) {
+        taskEXIT_CRITICAL();
+        return count;
+    }
+    me.next = sleepers->first;
+    sleepers->first = &me;
+    vTaskPlaceOnEventList(&me.event, ticks == UINT32_MAX ? portMAX_DELAY : (TickType_t)ticks);
+    YIELD_IN_CRITICAL_SECTION();
+    taskEXIT_CRITICAL();
+
+    uintptr_t before = lock();
+    struct sleeper **link = &sleepers->first;
+    while (*link != &me) {
+        link = &(*link)->next;
+    }
+    *link = me.next;
+    unlock(before);
+    return count;
 }
 
-/* The caller masks interrupts, which makes the FromISR form legal in a task too. That form never
- * switches tasks and leaves the mask as it found it. */
-bool ebbpool_notify(void *task) {
-    BaseType_t outranks_caller = pdFALSE;
-    vTaskNotifyGiveIndexedFromISR(task, configEBBPOOL_NOTIFICATION_INDEX, &outranks_caller);
-    return outranks_caller != pdFALSE;
+/* The caller holds the lock. Never switches tasks, but says whether the caller should. */
+bool ebbpool_wake(struct sleepers *sleepers, void *task) {
+    for (struct sleeper *sleeper = sleepers->first; sleeper; sleeper = sleeper->next) {
+        if (sleeper->task == task) {
+            return !listLIST_IS_EMPTY(&sleeper->event) && xTaskRemoveFromEventList(&sleeper->event);
+        }
+    }
+    sleepers->missed_wakeups++;
+    return false;
+}
+
+/* It is not among the sleepers, so the task can be deleted. */
+void ebbpool_sleep_for_good(void) {
+    List_t never;
+    vListInitialise(&never);
+    for (;;) {
+        taskENTER_CRITICAL();
+        vTaskPlaceOnEventList(&never, portMAX_DELAY);
+        YIELD_IN_CRITICAL_SECTION();
+        taskEXIT_CRITICAL();
+    }
 }
 
 void ebbpool_preempt(void) {
@@ -102,7 +240,7 @@ void ebbpool_preempt_from_interrupt(void) {
      * Only a task runs with interrupts enabled. */
     uintptr_t status;
     __asm volatile("csrr %0, mstatus" : "=r"(status));
-    if (status & 8) {
+    if (status & INTERRUPTS_ENABLED) {
         taskYIELD();
         return;
     }
@@ -183,6 +321,8 @@ void ebbpool_delete_task_needs_INCLUDE_vTaskDelete(void *task) { vTaskDelete(tas
 #if INCLUDE_vTaskPrioritySet
 void ebbpool_sink_to_idle_needs_INCLUDE_vTaskPrioritySet(void) {
     vTaskPrioritySet(NULL, tskIDLE_PRIORITY);
+    /* Without preemption, the kernel would let the caller run on. */
+    taskYIELD();
 }
 #endif
 

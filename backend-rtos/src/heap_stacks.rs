@@ -95,7 +95,7 @@ unsafe extern "C" fn work<C: FixedCapacities>(pool: *const c_void) -> ! {
         pool.run_worker(worker);
         port.leave_seat(worker);
     }
-    let me = port.current();
+    let me = port.current().task();
     port.spawner.replace_retired(Some(me));
     kernel::sink_to_idle();
     if port.spawner.retired.clear_if(me) {

@@ -1,12 +1,12 @@
 //! The kernel, through `c/ebbpool_shim.c`.
 //!
-//! 1. Each declaration matches the shim. Those marked `safe` take no pointer, and at worst trip a
+//! 1. Each declaration matches the shim. Those marked `safe` follow no raw pointer, and at worst trip a
 //!    kernel assertion when called where they may not block.
-//! 2. The kernel runs on one core, which the shim checks. A critical section therefore keeps out
-//!    every task and every interrupt that may call the kernel.
-//! 3. A [`TaskRef`] may outlive its task, so each use of one is `unsafe`.
+//! 2. [`locked`] keeps out every task, and every interrupt that may call the kernel, on all cores.
+//! 3. A [`TaskRef`] may outlive its task, so each call that follows one is `unsafe`.
 #![allow(unsafe_code, reason = "calls C")]
 
+use core::cell::UnsafeCell;
 use core::ffi::c_void;
 use core::ptr::NonNull;
 
@@ -51,6 +51,38 @@ pub(crate) struct NewTask {
     pub(crate) bytes: usize,
 }
 
+/// The tasks that sleep in one pool. Only the shim looks inside.
+#[repr(C)]
+pub(crate) struct Sleepers {
+    first: UnsafeCell<*mut c_void>,
+    missed_wakeups: UnsafeCell<u32>,
+}
+
+impl Sleepers {
+    pub(crate) const fn new() -> Self {
+        Self { first: UnsafeCell::new(core::ptr::null_mut()), missed_wakeups: UnsafeCell::new(0) }
+    }
+}
+
+// SAFETY: a task is listed only while it borrows the list, so a list that can move is empty.
+unsafe impl Send for Sleepers {}
+// SAFETY: the shim touches it only under the kernel's lock.
+unsafe impl Sync for Sleepers {}
+
+/// Whether the tick count keeps up with the time.
+#[repr(u32)]
+#[expect(dead_code, reason = "only the shim makes these")]
+pub(crate) enum TickState {
+    Ticking,
+    /// The scheduler is suspended, or the chip is in a tickless sleep.
+    Stopped,
+    /// The kernel's settings leave no way to ask.
+    Unknown,
+}
+
+/// As the `ticks` of [`sleep`], no limit.
+pub(crate) const FOREVER: u32 = u32::MAX;
+
 unsafe extern "C" {
     #[link_name = "ebbpool_tick"]
     pub(crate) safe static TICK: Tick;
@@ -59,19 +91,30 @@ unsafe extern "C" {
     #[link_name = "ebbpool_smallest_stack_bytes"]
     pub(crate) safe fn smallest_stack_bytes() -> usize;
 
-    /// The caller must be in a critical section.
-    fn ebbpool_ticks() -> u64;
+    fn ebbpool_lock() -> usize;
+    fn ebbpool_unlock(before: usize);
+
+    safe fn ebbpool_ticks() -> u64;
+    #[link_name = "ebbpool_tick_state"]
+    pub(crate) safe fn tick_state() -> TickState;
 
     /// `None` only before the first task has been created.
     #[link_name = "ebbpool_current_task"]
     pub(crate) safe fn current_task() -> Option<TaskRef>;
-    #[link_name = "ebbpool_wait"]
-    pub(crate) safe fn wait();
-    safe fn ebbpool_wait_for(ticks: u32);
-    /// Ends the task's wait, and says whether it outranks the running task. The task must exist,
-    /// and the caller must be in a critical section.
-    #[link_name = "ebbpool_notify"]
-    pub(crate) fn notify(task: TaskRef) -> bool;
+    /// How many wake-ups have found their task awake.
+    #[link_name = "ebbpool_missed_wakeups"]
+    pub(crate) safe fn missed_wakeups(sleepers: &Sleepers) -> u32;
+    /// Blocks the caller, `me`, until [`wake`] or for `ticks`, unless [`missed_wakeups`] has moved on
+    /// from `seen`. Returns that count.
+    #[link_name = "ebbpool_sleep"]
+    pub(crate) safe fn sleep(sleepers: &Sleepers, me: TaskRef, seen: u32, ticks: u32) -> u32;
+    /// Ends the task's sleep, and says whether it outranks the running task. The caller must be
+    /// inside [`locked`].
+    #[link_name = "ebbpool_wake"]
+    pub(crate) fn wake(sleepers: &Sleepers, task: TaskRef) -> bool;
+    /// Blocks the caller until it is deleted.
+    #[link_name = "ebbpool_sleep_for_good"]
+    pub(crate) safe fn sleep_for_good() -> !;
     #[link_name = "ebbpool_preempt"]
     pub(crate) safe fn preempt();
     #[link_name = "ebbpool_preempt_from_interrupt"]
@@ -99,22 +142,29 @@ unsafe extern "C" {
     fn ebbpool_resume_scheduler();
 }
 
+/// Runs `section`, which must not block, under the kernel's lock. Calls may nest.
+#[inline(always)]
+pub(crate) fn locked<R>(section: impl FnOnce() -> R) -> R {
+    // SAFETY: matched by the call below.
+    let before = unsafe { ebbpool_lock() };
+    let result = section();
+    // SAFETY: matches the call above.
+    unsafe { ebbpool_unlock(before) };
+    result
+}
+
 /// The clock, in nanoseconds.
 pub(crate) fn now() -> u64 {
-    // SAFETY: in a critical section, so no tick comes between reading the count and its wraps.
-    TICK.to_nanos(critical_section::with(|_| unsafe { ebbpool_ticks() }))
+    TICK.to_nanos(ebbpool_ticks())
 }
 
-/// Waits for a notification, or at most until the clock reaches `deadline`.
-#[inline(never)]
-pub(crate) fn wait_until(deadline: u64) {
+/// How long to sleep towards `deadline`, or `None` if it has come.
+pub(crate) fn ticks_until(deadline: u64) -> Option<u32> {
     let now = now();
-    if now < deadline {
-        ebbpool_wait_for(TICK.to_wait(deadline - now));
-    }
+    (now < deadline).then(|| TICK.to_wait(deadline - now))
 }
 
-/// Runs `section`, which must not block, while no other task can run. Interrupts stay enabled.
+/// Runs `section`, which must not block, while no task can be switched in. Interrupts stay enabled.
 pub(crate) fn without_task_switches<R>(section: impl FnOnce() -> R) -> R {
     // SAFETY: matched by the call below.
     unsafe { ebbpool_suspend_scheduler() };
@@ -122,11 +172,4 @@ pub(crate) fn without_task_switches<R>(section: impl FnOnce() -> R) -> R {
     // SAFETY: matches the call above.
     unsafe { ebbpool_resume_scheduler() };
     result
-}
-
-/// Blocks the calling task until it is deleted.
-pub(crate) fn sleep_for_good() -> ! {
-    loop {
-        wait();
-    }
 }

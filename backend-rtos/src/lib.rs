@@ -17,9 +17,14 @@
 //! }
 //! ```
 //!
-//! The firmware supplies the kernel and a [`critical-section`](critical_section) implementation, and
-//! compiles this crate's `c/ebbpool_shim.c` with the kernel. `docs/firmware.md` shows how.
+//! The firmware supplies the kernel, 10.0 or later, and compiles this crate's `c/ebbpool_shim.c` with it.
+//! `docs/firmware.md` shows how.
 #![no_std]
+
+#[cfg(target_os = "espidf")]
+compile_error!(
+    "ebbpool-rtos does not support ESP-IDF: use the `ebbpool` crate, which runs on its std"
+);
 
 // Each module uses only those above it.
 mod tick;
@@ -29,6 +34,7 @@ mod kernel;
 mod capacities;
 mod error;
 mod shared;
+mod sleeper;
 mod stats;
 
 mod port;

@@ -1,6 +1,6 @@
 //! Core's port traits, on FreeRTOS.
 //!
-//! 1. The pool's lock is a critical section. A wake-up is given under it, so no task can be
+//! 1. The pool's lock is the kernel's. A wake-up is given under it, so no task can be
 //!    pre-empted between choosing a sleeper and waking it. Only the task switch waits until after.
 //! 2. The pool wakes a task only while that task is inside the pool, so it exists.
 //! 3. A seat names a task only while it exists: a worker leaves its seat before it is deleted.
@@ -15,8 +15,9 @@ use ebbpool_core::{
 
 use crate::{
     capacities::{FixedCapacities, Vacant},
-    kernel::{self, Entry, NewTask, TICK, TaskRef},
+    kernel::{self, Entry, NewTask, Sleepers, TICK, TaskRef, TickState},
     shared::Shared,
+    sleeper::Sleeper,
 };
 
 /// Where workers' stacks come from: [`StaticStacks`](crate::StaticStacks) or
@@ -53,6 +54,7 @@ pub struct FreeRtos<C: FixedCapacities, S: Spawner> {
     pub(crate) hooks: Shared<&'static dyn Hooks>,
     pub(crate) handler: Shared<fn(Overflow<'_, Self>)>,
     pub(crate) spawner: S,
+    sleepers: Sleepers,
     /// The task in each worker slot.
     seats: C::PerWorker<Shared<TaskRef>>,
 }
@@ -63,11 +65,22 @@ impl<C: FixedCapacities, S: Spawner> Vacant for FreeRtos<C, S> {
         hooks: Vacant::VACANT,
         handler: Vacant::VACANT,
         spawner: Vacant::VACANT,
+        sleepers: Sleepers::new(),
         seats: Vacant::VACANT,
     };
 }
 
 impl<C: FixedCapacities, S: Spawner> FreeRtos<C, S> {
+    /// Whether the tick count may have fallen behind. Where the kernel cannot say, it is trusted
+    /// only while one of the pool's workers runs.
+    pub fn is_clock_stale(&self) -> bool {
+        match kernel::tick_state() {
+            TickState::Ticking => false,
+            TickState::Stopped => true,
+            TickState::Unknown => self.current_worker().is_none(),
+        }
+    }
+
     /// Has `create` make a task that runs `entry(argument)`, and seats it before it can run.
     pub(crate) fn seat_new_task(
         &self,
@@ -95,7 +108,7 @@ impl<C: FixedCapacities, S: Spawner> FreeRtos<C, S> {
 
     /// For a retired worker. A new one may have its seat already.
     pub(crate) fn leave_seat(&self, worker: WorkerId) {
-        self.seats.as_ref()[worker.index()].clear_if(self.current());
+        self.seats.as_ref()[worker.index()].clear_if(self.current().task());
     }
 
     pub(crate) fn stack_headroom(&self) -> C::PerWorker<Option<usize>> {
@@ -111,7 +124,7 @@ impl<C: FixedCapacities, S: Spawner> FreeRtos<C, S> {
 }
 
 impl<C: FixedCapacities, S: Spawner> Port for FreeRtos<C, S> {
-    type Lock = CriticalSection;
+    type Lock = KernelLock;
     type Storage = C;
     type Shared = &'static Pool<Self>;
     type Hooks = &'static dyn Hooks;
@@ -149,28 +162,25 @@ impl<C: FixedCapacities, S: Spawner> ThreadSpawner for FreeRtos<C, S> {
 }
 
 impl<C: FixedCapacities, S: Spawner> Parker for FreeRtos<C, S> {
-    type Thread = TaskRef;
+    type Thread = Sleeper;
 
     /// Whether a woken task outranks the running one.
     type Wakeups = bool;
 
     #[inline]
-    fn current(&self) -> TaskRef {
-        kernel::current_task().unwrap_or(TaskRef::BEFORE_ANY)
+    fn current(&self) -> Sleeper {
+        Sleeper::current(&self.sleepers)
     }
 
     #[inline]
-    fn park(&self, _: &TaskRef, deadline: Option<Instant>) {
-        match deadline {
-            None => kernel::wait(),
-            Some(deadline) => kernel::wait_until(deadline.as_nanos()),
-        }
+    fn park(&self, me: &Sleeper, deadline: Option<Instant>) {
+        me.sleep(&self.sleepers, deadline);
     }
 
     #[inline]
-    unsafe fn unpark(&self, task: &TaskRef, must_switch: &mut bool) {
-        // SAFETY: in a critical section (rule 1), and the task exists (rule 2).
-        *must_switch |= unsafe { kernel::notify(*task) };
+    unsafe fn unpark(&self, sleeper: &Sleeper, must_switch: &mut bool) {
+        // SAFETY: under the kernel's lock (rule 1).
+        *must_switch |= unsafe { kernel::wake(&self.sleepers, sleeper.task()) };
     }
 
     #[inline]
@@ -201,14 +211,14 @@ impl<C: FixedCapacities, S: Spawner> InterruptParker for FreeRtos<C, S> {
     }
 }
 
-/// The firmware's `critical-section` implementation, as a pool's lock.
+/// The kernel's own lock, which all pools share.
 #[derive(Default)]
-pub struct CriticalSection;
+pub struct KernelLock;
 
-// SAFETY: `critical-section` promises the same exclusion and ordering.
-unsafe impl Lock for CriticalSection {
+// SAFETY: it keeps out all else that may use a pool, and a pool's sections never lock again.
+unsafe impl Lock for KernelLock {
     #[inline(always)]
     fn with<R>(&self, section: impl FnOnce() -> R) -> R {
-        critical_section::with(|_| section())
+        kernel::locked(section)
     }
 }

@@ -1,25 +1,29 @@
 //! A value that tasks and interrupts share.
+//!
+//! The cell is touched only under the kernel's lock, and never borrowed.
+#![allow(unsafe_code, reason = "vouches that the lock guards a cell")]
 
 use core::cell::Cell;
 
-use critical_section::Mutex;
+use crate::{capacities::Vacant, kernel};
 
-use crate::capacities::Vacant;
+/// A small optional value, read and written under the kernel's lock.
+pub struct Shared<T>(Cell<Option<T>>);
 
-/// A small optional value, read and written in a critical section.
-pub struct Shared<T>(Mutex<Cell<Option<T>>>);
+// SAFETY: see the module's rule.
+unsafe impl<T: Send> Sync for Shared<T> {}
 
 impl<T: Send> Vacant for Shared<T> {
-    const VACANT: Self = Self(Mutex::new(Cell::new(None)));
+    const VACANT: Self = Self(Cell::new(None));
 }
 
 impl<T: Copy> Shared<T> {
     pub(crate) fn get(&self) -> Option<T> {
-        critical_section::with(|cs| self.0.borrow(cs).get())
+        kernel::locked(|| self.0.get())
     }
 
     pub(crate) fn replace(&self, value: Option<T>) -> Option<T> {
-        critical_section::with(|cs| self.0.borrow(cs).replace(value))
+        kernel::locked(|| self.0.replace(value))
     }
 
     /// Empties it if it still holds `value`, and says whether it did.
@@ -27,6 +31,6 @@ impl<T: Copy> Shared<T> {
     where
         T: PartialEq,
     {
-        critical_section::with(|_| self.get() == Some(value) && self.replace(None).is_some())
+        kernel::locked(|| self.0.get() == Some(value) && self.0.take().is_some())
     }
 }

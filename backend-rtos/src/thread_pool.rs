@@ -11,7 +11,7 @@ use crate::{
     capacities::{FixedCapacities, Vacant},
     error::{StartError, check_task},
     kernel,
-    port::{CriticalSection, FreeRtos, Spawner},
+    port::{FreeRtos, KernelLock, Spawner},
     static_stacks::StaticStacks,
     stats::StatsWithStacks,
 };
@@ -43,7 +43,7 @@ impl<C: FixedCapacities, S: Spawner> ThreadPool<C, S> {
     /// A pool that refuses every task until it is [started](Self::start).
     #[expect(clippy::new_without_default, reason = "only of use in a static")]
     pub const fn new() -> Self {
-        Self { pool: Pool::new(FreeRtos::VACANT, CriticalSection), memory: Vacant::VACANT }
+        Self { pool: Pool::new(FreeRtos::VACANT, KernelLock), memory: Vacant::VACANT }
     }
 
     /// Sets the code to run round tasks and workers. Call it before [`start`](Self::start): a worker

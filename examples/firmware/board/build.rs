@@ -1,6 +1,8 @@
 //! Compiles FreeRTOS and ebbpool's shim for the target's board, and picks its memory map.
 //!
-//! `FREERTOS_KERNEL` names a kernel folder to use in place of the pinned one.
+//! Each of these names a folder to use in place of the board's own, by its absolute path:
+//! `FREERTOS_KERNEL`, `FREERTOS_PORT`, and `FREERTOS_CONFIG`, which holds a `FreeRTOSConfig.h` and
+//! the C files that go with it.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,21 +13,18 @@ struct Board {
     family: &'static str,
     clock_hz: &'static str,
     port: &'static str,
-    port_files: &'static [&'static str],
 }
 
 impl Board {
     fn of(target: &str) -> Self {
-        let (family, clock_hz, port, port_files): (_, _, _, &[_]) = match target {
-            "thumbv7m-none-eabi" => ("mps2", "25000000", "ARM_CM3", &["port.c"]),
-            "thumbv7em-none-eabihf" => ("mps2", "25000000", "ARM_CM4F", &["port.c"]),
-            "thumbv6m-none-eabi" => ("microbit", "16000000", "ARM_CM0", &["port.c", "portasm.c"]),
-            "riscv32imac-unknown-none-elf" => {
-                ("virt", "10000000", "RISC-V", &["port.c", "portASM.S"])
-            }
+        let (family, clock_hz, port) = match target {
+            "thumbv7m-none-eabi" => ("mps2", "25000000", "ARM_CM3"),
+            "thumbv7em-none-eabihf" => ("mps2", "25000000", "ARM_CM4F"),
+            "thumbv6m-none-eabi" => ("microbit", "16000000", "ARM_CM0"),
+            "riscv32imac-unknown-none-elf" => ("virt", "10000000", "RISC-V"),
             _ => panic!("no board for {target}: use a target from .cargo/config.toml"),
         };
-        Self { family, clock_hz, port, port_files }
+        Self { family, clock_hz, port }
     }
 }
 
@@ -44,26 +43,27 @@ fn main() {
 }
 
 fn compile_kernel(board: &Board) {
-    println!("cargo::rerun-if-env-changed=FREERTOS_KERNEL");
-    let kernel = env::var_os("FREERTOS_KERNEL").map_or_else(pinned_kernel, PathBuf::from);
+    let kernel = folder("FREERTOS_KERNEL").unwrap_or_else(pinned_kernel);
     assert!(
         kernel.join("tasks.c").exists(),
         "no tasks.c in {}: set FREERTOS_KERNEL to the absolute path of a FreeRTOS-Kernel folder",
         kernel.display()
     );
-    let port = kernel.join("portable/GCC").join(board.port);
+    let port = folder("FREERTOS_PORT").unwrap_or(kernel.join("portable/GCC").join(board.port));
+    let config = folder("FREERTOS_CONFIG");
     let shim = env::var("DEP_EBBPOOL_RTOS_SHIM").unwrap();
     println!("cargo::rerun-if-changed={shim}");
 
     let mut build = cc::Build::new();
     build
+        .includes(&config)
         .includes([Path::new("c"), &kernel.join("include"), &port])
         .define("configCPU_CLOCK_HZ", board.clock_hz)
         .opt_level(2)
         .file(shim)
-        .files(["tasks.c", "list.c", "queue.c"].map(|file| kernel.join(file)))
+        .files(["tasks.c", "list.c", "queue.c", "timers.c"].map(|file| kernel.join(file)))
         .file("c/board.c")
-        .files(board.port_files.iter().map(|file| port.join(file)));
+        .files(config.iter().chain([&port]).flat_map(|folder| sources_in(folder)));
     for feature in ["HEAP", "CHECKS", "NO_ASSERTIONS"] {
         let enabled = env::var_os(format!("CARGO_FEATURE_{feature}")).is_some();
         build.define(&format!("BOARD_{feature}"), if enabled { "1" } else { "0" });
@@ -79,6 +79,19 @@ fn compile_kernel(board: &Board) {
     }
     // The vector table's defaults would otherwise stand in for the kernel's handlers.
     build.link_lib_modifier("+whole-archive").compile("freertos");
+}
+
+fn folder(variable: &str) -> Option<PathBuf> {
+    println!("cargo::rerun-if-env-changed={variable}");
+    let folder = PathBuf::from(env::var_os(variable)?);
+    println!("cargo::rerun-if-changed={}", folder.display());
+    Some(folder)
+}
+
+fn sources_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).unwrap_or_else(|error| panic!("{folder:?}: {error}"));
+    let paths = entries.map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|kind| kind == "c" || kind == "S"))
 }
 
 fn pinned_kernel() -> PathBuf {

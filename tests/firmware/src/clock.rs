@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use board::{
-    checks::{tick_rate_hz, ticks},
+    checks::{KERNEL, ticks},
     sleep_ticks, timer,
 };
 use ebbpool_rtos::Config;
@@ -14,7 +14,7 @@ use crate::fixture::{skipping_idle_time, with_pool};
 const ONE_WORKER: Config = Config::new().max_size(1);
 
 fn span_of(ticks: u64) -> Duration {
-    Duration::from_nanos(ticks * 1_000_000_000 / u64::from(tick_rate_hz()))
+    Duration::from_nanos(ticks * 1_000_000_000 / u64::from(KERNEL.tick_rate_hz))
 }
 
 /// Sleeps until the count is five ticks from wrapping, and returns a wait that then ends on tick 0.
@@ -47,7 +47,7 @@ pub fn three_hours_take_three_hours() {
         let start = ticks();
         let timer = pool.schedule(Duration::from_secs(SECONDS.into()), ticks).unwrap();
         let took = skipping_idle_time(|| timer.join().unwrap()).wrapping_sub(start);
-        let exact = SECONDS * tick_rate_hz();
+        let exact = SECONDS * KERNEL.tick_rate_hz;
         assert!((exact + 1..=exact + 2).contains(&took), "{took} ticks for {exact}");
     });
 }

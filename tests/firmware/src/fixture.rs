@@ -7,7 +7,7 @@
 use core::{mem::MaybeUninit, time::Duration};
 
 use board::{
-    checks::{delete_task, has_task},
+    checks::{KERNEL, delete_task, has_task, is_asleep},
     sleep_ticks,
 };
 use ebbpool_rtos::{Config, FixedCapacities, FreeRtos, PoolHandle, ThreadPool};
@@ -24,6 +24,9 @@ pub type Handle<C = Roomy> = PoolHandle<FreeRtos<C, Stacks>>;
 pub const BELOW_WORKERS: u32 = 1;
 pub const WORKERS: u32 = 2;
 pub const ABOVE_WORKERS: u32 = 3;
+
+/// Only a failure takes this long, even on two cores that share a busy host.
+pub const PATIENCE: Duration = Duration::from_secs(20);
 
 static mut MEMORY: MaybeUninit<ThreadPool<Roomy, Stacks>> = MaybeUninit::uninit();
 
@@ -53,17 +56,29 @@ pub fn with_unstarted<C: FixedCapacities>(check: impl FnOnce(Pool<C>)) {
     let was_started = pool.handle().settings().max_size > 0;
     board::set_priority(BELOW_WORKERS);
     pool.handle().shutdown();
-    assert!(pool.handle().await_termination(Duration::from_secs(1)));
+    assert!(pool.handle().await_termination(PATIENCE));
     let_idle_task_run();
 
     let residents = if was_started && !cfg!(feature = "heap") { C::LIMITS.workers } else { 0 };
     for (index, name) in [c"pool-1", c"pool-2", c"pool-3", c"pool-4"].into_iter().enumerate() {
-        assert_eq!(has_task(name), index < residents, "task {name:?}");
-        if index < residents {
+        if index >= residents {
+            assert!(eventually(&mut || !has_task(name)), "task {name:?} is left");
+        } else {
+            assert!(eventually(&mut || is_asleep(name)), "task {name:?} is not dormant");
             // SAFETY: the pool has terminated, so the task is dormant and nothing will wake it.
             unsafe { delete_task(name) };
         }
     }
+}
+
+/// Whether `holds` does. One core is at rest when the caller asks, but a second has to be waited for.
+pub fn eventually(holds: &mut dyn FnMut() -> bool) -> bool {
+    let ticks = if KERNEL.cores > 1 { PATIENCE.as_secs() as u32 * KERNEL.tick_rate_hz } else { 0 };
+    holds()
+        || (0..ticks).any(|_| {
+            sleep_ticks(1);
+            holds()
+        })
 }
 
 /// Long enough for a retired worker to delete itself, and for the idle task to free it.

@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use board::checks::free_heap;
+use board::checks::{free_heap, yield_now};
 use ebbpool_rtos::{Config, Queue, RejectReason, capacities};
 
 use crate::{
@@ -21,6 +21,17 @@ pub fn retiring_gives_the_stack_back() {
         pool.allow_core_timeout(true).unwrap();
         let_idle_task_run();
         assert_eq!((pool.stats().size, free_heap()), (0, free));
+    });
+}
+
+/// The caller never sleeps, so the idle task frees nothing.
+pub fn retired_workers_do_not_use_up_the_heap() {
+    with_pool(Config::new().core_size(0).max_size(1).keep_alive(Duration::ZERO), |pool| {
+        for _ in 0..100 {
+            pool.submit(|| ()).unwrap().join().unwrap();
+            yield_now();
+            assert_eq!(pool.stats().size, 0);
+        }
     });
 }
 

@@ -1,8 +1,8 @@
 //! Submitting from a real interrupt.
 
-use core::{cell::Cell, time::Duration};
+use core::time::Duration;
 
-use critical_section::Mutex;
+use board::Slot;
 use ebbpool_rtos::{Config, Policy, Queue, RejectReason};
 
 use crate::{
@@ -25,22 +25,22 @@ fn consume(buffer: [u8; 4]) {
 /// Has an interrupt submit `consume`. Returns how that went, and how often the task had run by the
 /// time that this task, which never sleeps meanwhile, saw that the interrupt was over.
 fn submit_from_interrupt(pool: Handle) -> (Outcome, u32) {
-    static POOL: Mutex<Cell<Option<Handle>>> = Mutex::new(Cell::new(None));
-    static OUTCOME: Mutex<Cell<Option<Outcome>>> = Mutex::new(Cell::new(None));
+    static POOL: Slot<Handle> = Slot::new();
+    static OUTCOME: Slot<Outcome> = Slot::new();
 
     // Just after a tick, so that the next cannot be what switches to the worker.
     board::sleep_ticks(1);
     let runs_before = RUNS.get();
-    critical_section::with(|cs| POOL.borrow(cs).set(Some(pool)));
+    POOL.set(Some(pool));
     board::timer::start(20_000, || {
-        let pool = critical_section::with(|cs| POOL.borrow(cs).take())?;
+        let pool = POOL.take()?;
         let outcome = pool.isr().try_execute_on(BUFFER, consume).map(drop);
         let outcome = outcome.map_err(|refused| (refused.reason(), refused.into_value()));
-        critical_section::with(|cs| OUTCOME.borrow(cs).set(Some(outcome)));
+        OUTCOME.set(Some(outcome));
         None
     });
     loop {
-        if let Some(outcome) = critical_section::with(|cs| OUTCOME.borrow(cs).take()) {
+        if let Some(outcome) = OUTCOME.take() {
             return (outcome, RUNS.get() - runs_before);
         }
     }

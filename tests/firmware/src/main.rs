@@ -10,13 +10,15 @@ mod fixture;
 #[cfg(feature = "heap")]
 mod heap;
 mod interrupts;
+mod locking;
+mod notifications;
 mod shared;
 mod starting;
 mod storm;
 mod trace_file;
 mod workers;
 
-use board::{Task, println};
+use board::{Task, checks::KERNEL, println};
 
 macro_rules! run {
     ($($(#[$condition:meta])* $check:path,)*) => {$(
@@ -39,20 +41,45 @@ fn main() -> ! {
 }
 
 fn run_all() {
+    if KERNEL.cores == 1 && KERNEL.preempts {
+        run_those_that_rely_on_priorities();
+    }
+    #[cfg(feature = "heap")]
+    if KERNEL.cores == 1 {
+        run! { heap::retired_workers_do_not_use_up_the_heap, }
+    }
+    run! {
+        starting::a_task_submitted_before_the_scheduler_started_has_run,
+        starting::a_stack_below_the_minimum_is_refused,
+        starting::a_failed_start_leaves_the_pool_to_start_once,
+        locking::a_joiner_above_the_workers_loses_no_wake_up,
+        notifications::a_pool_s_waits_leave_a_pending_notification_alone,
+        notifications::a_pool_s_wake_ups_do_not_end_a_wait_for_a_notification,
+        shared::the_scenarios_pass,
+        shared::the_jdk_s_traces_replay,
+    }
+    if KERNEL.preempts {
+        run! { storm::every_task_has_exactly_one_fate, }
+    }
+    board::exit(0);
+}
+
+/// In these, no task runs while a more urgent one is ready.
+fn run_those_that_rely_on_priorities() {
     run! {
         clock::a_sleep_can_end_on_tick_zero,
         clock::a_timer_can_be_due_on_tick_zero,
         clock::three_hours_take_three_hours,
         clock::a_wait_beyond_the_tick_range_ends_on_time,
         clock::a_delay_is_never_early_and_lets_others_run,
-        starting::a_task_submitted_before_the_scheduler_started_has_run,
-        starting::a_stack_below_the_minimum_is_refused,
-        starting::a_failed_start_leaves_the_pool_to_start_once,
         starting::the_minimum_stack_carries_a_worker_through_its_life,
         interrupts::an_idle_worker_runs_as_the_interrupt_ends,
         interrupts::an_empty_pool_grows_only_if_its_stacks_are_static,
         interrupts::a_full_pool_gives_the_buffer_back_whatever_its_policy,
         interrupts::the_interrupt_handle_also_works_in_a_task,
+        // Of these cores, those with atomics have a priority mask.
+        #[cfg(all(target_arch = "arm", target_has_atomic = "32"))]
+        locking::an_interrupt_above_the_kernel_never_waits_for_the_pool,
         workers::workers_retire_and_regrow_while_the_idle_task_starves,
         workers::headroom_shrinks_by_what_a_task_uses,
         workers::the_handler_is_offered_what_does_not_fit,
@@ -61,9 +88,5 @@ fn run_all() {
         heap::retiring_gives_the_stack_back,
         #[cfg(feature = "heap")]
         heap::running_out_gives_the_closure_back,
-        shared::the_scenarios_pass,
-        shared::the_jdk_s_traces_replay,
-        storm::every_task_has_exactly_one_fate,
     }
-    board::exit(0);
 }

@@ -3,13 +3,18 @@
 
 use core::{mem::MaybeUninit, time::Duration};
 
-use board::{checks::tick_rate_hz, println};
+use board::{
+    checks::{KERNEL, yield_now},
+    println,
+};
 use ebbpool_core::Port;
 use ebbpool_rtos::{Config, FreeRtos};
 use ebbpool_scenarios::{Line, Replay, Replayed, Rig, Stage, scenarios};
 
 use crate::{
-    fixture::{ABOVE_WORKERS, BELOW_WORKERS, Roomy, Stacks, skipping_idle_time, with_pool},
+    fixture::{
+        ABOVE_WORKERS, BELOW_WORKERS, Roomy, Stacks, eventually, skipping_idle_time, with_pool,
+    },
     trace_file::TraceFile,
 };
 
@@ -23,15 +28,19 @@ const RIGS: [AtPriority; 2] = [AtPriority(BELOW_WORKERS), AtPriority(ABOVE_WORKE
 
 impl Rig for AtPriority {
     fn settle(&mut self, is_expected: &mut dyn FnMut() -> bool) -> bool {
+        if KERNEL.cores > 1 {
+            return eventually(is_expected);
+        }
         // Below the workers, this task runs only when they all sleep.
         board::set_priority(BELOW_WORKERS);
+        yield_now();
         board::set_priority(self.0);
         is_expected()
     }
 
     fn pass(&mut self, span: Duration) {
         // A wait in the pool is rounded up, after the tick in progress.
-        let ticks = (span.as_micros() as u32 * tick_rate_hz()).div_ceil(1_000_000) + 2;
+        let ticks = (span.as_micros() as u32 * KERNEL.tick_rate_hz).div_ceil(1_000_000) + 2;
         board::sleep_ticks(ticks);
     }
 }

@@ -1,21 +1,22 @@
-//! An interrupt and two tasks submit at once, while the pool grows, ebbs, changes policy and stops.
+//! An interrupt, the tick hook and two tasks submit at once, while the pool grows, ebbs, changes
+//! policy and stops.
 //!
 //! The interrupt's period drifts, so over the run it lands on every instruction of the pool.
 
-use core::{
-    cell::{Cell, RefCell},
-    mem::ManuallyDrop,
-    time::Duration,
-};
+use core::{cell::RefCell, mem::ManuallyDrop, time::Duration};
 
-use board::{Task, println, sleep_ticks, timer};
+use board::{
+    Slot, Task,
+    checks::{is_asleep, set_tick_hook},
+    println, sleep_ticks, timer,
+};
 use critical_section::Mutex;
 use ebbpool_core::ThreadSpawner;
 use ebbpool_rtos::{Admission, Config, Policy, Queue, State};
 
 use crate::{
     counter::Counter,
-    fixture::{ABOVE_WORKERS, Handle, with_pool},
+    fixture::{ABOVE_WORKERS, Handle, eventually, with_pool},
 };
 
 const TASKS: u32 = 100_000;
@@ -23,7 +24,7 @@ const AFTER_SHUTDOWN: u32 = 1000;
 const POLICIES: [Policy; 5] =
     [Policy::Block, Policy::DiscardOldest, Policy::CallerRuns, Policy::Abort, Policy::Discard];
 
-static POOL: Mutex<Cell<Option<Handle>>> = Mutex::new(Cell::new(None));
+static POOL: Slot<Handle> = Slot::new();
 
 /// The numbers of the tasks that have no fate yet.
 static OPEN: Mutex<RefCell<heapless::Vec<u32, 16>>> =
@@ -43,8 +44,16 @@ enum Fate {
 static MET: [Counter; 4] = [const { Counter::new() }; 4];
 static TOLD: [Counter; 4] = [const { Counter::new() }; 4];
 
-/// Accepted tasks, from the interrupt and from each of the two tasks.
-static ACCEPTED: [Counter; 3] = [const { Counter::new() }; 3];
+#[derive(Clone, Copy)]
+enum Source {
+    Interrupt,
+    TickHook,
+    UrgentTask,
+    LowTask,
+}
+
+/// Accepted tasks, from each source.
+static ACCEPTED: [Counter; 4] = [const { Counter::new() }; 4];
 
 /// A task's number. Meeting a second fate panics.
 struct Ticket(u32);
@@ -78,7 +87,7 @@ impl Drop for Ticket {
 }
 
 fn pool() -> Option<Handle> {
-    critical_section::with(|cs| POOL.borrow(cs).get())
+    POOL.get()
 }
 
 fn task(pool: Handle, ticket: Ticket) -> impl FnOnce() {
@@ -92,10 +101,10 @@ fn tell(fate: Fate) {
     TOLD[fate as usize].bump();
 }
 
-fn submit_from_task(pool: Handle, source: usize) {
+fn submit_from_task(pool: Handle, source: Source) {
     match pool.execute(task(pool, Ticket::issue())) {
         Ok(Admission::Accepted) => {
-            ACCEPTED[source].bump();
+            ACCEPTED[source as usize].bump();
             tell(Fate::RanOnWorker);
         }
         Ok(Admission::RanOnCaller) => tell(Fate::RanOnCaller),
@@ -108,12 +117,12 @@ fn submit_from_task(pool: Handle, source: usize) {
     }
 }
 
-fn on_interrupt() -> Option<u32> {
+fn submit_from_interrupt(source: Source) -> Option<()> {
     let pool = pool()?;
     let run = |ticket: Ticket| ticket.meet(Fate::RanOnWorker);
     match pool.isr().try_execute_on(Ticket::issue(), run) {
         Ok(_) => {
-            ACCEPTED[0].bump();
+            ACCEPTED[source as usize].bump();
             tell(Fate::RanOnWorker);
         }
         Err(refused) => {
@@ -121,6 +130,11 @@ fn on_interrupt() -> Option<u32> {
             tell(Fate::Returned);
         }
     }
+    Some(())
+}
+
+fn on_interrupt() -> Option<u32> {
+    submit_from_interrupt(Source::Interrupt)?;
     Some(5_000 + ISSUED.get().wrapping_mul(37) % 200_003)
 }
 
@@ -128,7 +142,7 @@ fn submit_bursts() {
     for policy in POLICIES.into_iter().cycle() {
         let Some(pool) = pool() else { return };
         pool.set_policy(policy).unwrap();
-        (0..12).for_each(|_| submit_from_task(pool, 1));
+        (0..12).for_each(|_| submit_from_task(pool, Source::UrgentTask));
         if ISSUED.get() >= TASKS {
             // Now, while the queue is full.
             pool.shutdown();
@@ -141,16 +155,21 @@ pub fn every_task_has_exactly_one_fate() {
     static URGENT: Task<1280> = Task::new();
     let sizes = Config::new().core_size(0).max_size(3).queue(Queue::Bounded(4));
     with_pool(sizes.keep_alive(Duration::from_micros(1)), |pool| {
-        critical_section::with(|cs| POOL.borrow(cs).set(Some(pool)));
+        POOL.set(Some(pool));
         timer::start(1000, on_interrupt);
+        set_tick_hook(Some(|| _ = submit_from_interrupt(Source::TickHook)));
         URGENT.spawn(c"urgent", ABOVE_WORKERS, submit_bursts);
         while ISSUED.get() < TASKS + AFTER_SHUTDOWN || pool.state() != State::Terminated {
-            submit_from_task(pool, 2);
+            submit_from_task(pool, Source::LowTask);
             // Now and then workers retire at once, and have to be started again.
             let keep_alive = Duration::from_micros((ISSUED.get() / 1000 % 2).into());
             pool.set_keep_alive(keep_alive).unwrap();
         }
-        critical_section::with(|cs| POOL.borrow(cs).set(None));
+        POOL.set(None);
+        // On another core, a submission may still be under way.
+        assert!(eventually(&mut || {
+            TOLD.iter().map(Counter::get).sum::<u32>() == ISSUED.get() && is_asleep(c"urgent")
+        }));
 
         let counts = |counters: &[Counter; 4]| counters.each_ref().map(Counter::get);
         let (met, accepted) = (counts(&MET), ACCEPTED.each_ref().map(Counter::get));

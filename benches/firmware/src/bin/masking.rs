@@ -39,7 +39,6 @@ fn main() -> ! {
 }
 
 fn measure() {
-    timer::outrank_the_kernel();
     let pool = POOL.handle();
     let row = |name: &str, must_stay_level: bool, operation: &dyn Fn()| {
         let [short, long] = [SHORT, LONG].map(|queued| longest_mask(queued, operation));

@@ -5,19 +5,45 @@
 #include "FreeRTOS.h"
 #include "task.h"
 
-_Static_assert(sizeof(StaticTask_t) <= 96, "raise CONTROL_BLOCK_BYTES in src/task.rs");
+_Static_assert(sizeof(StaticTask_t) <= 112, "raise CONTROL_BLOCK_BYTES in src/task.rs");
 
 #if BOARD_CHECKS
-const uint32_t board_tick_rate_hz = configTICK_RATE_HZ;
+#ifndef configNUMBER_OF_CORES
+#define configNUMBER_OF_CORES 1
+#endif
+
+const struct {
+    uint32_t tick_rate_hz, priorities, cores, control_block_bytes, longest_name;
+    bool preempts;
+} board_kernel = {
+    configTICK_RATE_HZ,   configMAX_PRIORITIES,        configNUMBER_OF_CORES,
+    sizeof(StaticTask_t), configMAX_TASK_NAME_LEN - 1, configUSE_PREEMPTION,
+};
 
 volatile bool board_skips_idle_time;
+volatile bool board_sleeps_until_interrupt;
 volatile int board_has_switched;
 
-/* Lets the idle task go once round its loop first, and free the tasks that deleted themselves. */
+/* The tickless sleep. It lets the idle task go once round its loop first, and free the tasks that
+ * deleted themselves. */
 void board_on_idle(unsigned long ticks) {
+    while (board_sleeps_until_interrupt) {
+    }
     if (board_skips_idle_time && !board_has_switched) {
-        vTaskStepTick(ticks);
+        /* Before 10.5, a step over the whole time wakes the next task a tick late. */
+        bool is_old = tskKERNEL_VERSION_MAJOR == 10 && tskKERNEL_VERSION_MINOR < 5;
+        vTaskStepTick(ticks - is_old);
     }
     board_has_switched = false;
+}
+
+/* The kernel has these only as macros. */
+
+void board_yield(void) { taskYIELD(); }
+
+void board_notify(TaskHandle_t task, uint32_t bits) { xTaskNotify(task, bits, eSetBits); }
+
+bool board_wait_for_notification(uint32_t ticks, uint32_t *bits) {
+    return xTaskNotifyWait(0, UINT32_MAX, bits, ticks);
 }
 #endif

@@ -6,19 +6,95 @@
 use core::ffi::{CStr, c_char, c_void};
 use core::sync::atomic::{AtomicBool, Ordering};
 
+use crate::Slot;
+
+/// How the kernel was configured.
+#[repr(C)]
+pub struct Kernel {
+    /// `configTICK_RATE_HZ`.
+    pub tick_rate_hz: u32,
+    /// `configMAX_PRIORITIES`.
+    pub priorities: u32,
+    /// `configNUMBER_OF_CORES`.
+    pub cores: u32,
+    /// The size of a task's control block.
+    pub control_block_bytes: usize,
+    /// The most letters in a task's name.
+    pub longest_name: usize,
+    /// `configUSE_PREEMPTION`.
+    pub preempts: bool,
+}
+
 unsafe extern "C" {
-    safe static board_tick_rate_hz: u32;
+    /// The kernel that was linked.
+    #[link_name = "board_kernel"]
+    pub safe static KERNEL: Kernel;
     safe static board_skips_idle_time: AtomicBool;
+    safe static board_sleeps_until_interrupt: AtomicBool;
+    /// Lets any other task that is ready run, also without preemption.
+    #[link_name = "board_yield"]
+    pub safe fn yield_now();
+    fn board_notify(task: *mut c_void, bits: u32);
+    safe fn board_wait_for_notification(ticks: u32, bits: &mut u32) -> bool;
     safe fn xTaskGetTickCount() -> u32;
     #[cfg(feature = "heap")]
     safe fn xPortGetFreeHeapSize() -> usize;
     fn xTaskGetHandle(name: *const c_char) -> *mut c_void;
+    fn eTaskGetState(task: *mut c_void) -> u8;
     fn vTaskDelete(task: *mut c_void);
+    fn vTaskSuspendAll();
+    fn xTaskResumeAll() -> i32;
 }
 
-/// `configTICK_RATE_HZ`.
-pub fn tick_rate_hz() -> u32 {
-    board_tick_rate_hz
+static TICK_HOOK: Slot<fn()> = Slot::new();
+
+/// Has the tick's interrupt call `hook`.
+pub fn set_tick_hook(hook: Option<fn()>) {
+    TICK_HOOK.set(hook);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn vApplicationTickHook() {
+    if let Some(hook) = TICK_HOOK.get() {
+        hook();
+    }
+}
+
+/// While `sleep` is set, an idle kernel stays in its tickless sleep, and the tick count stands still.
+/// An interrupt ends the sleep by clearing it.
+pub fn sleep_until_interrupt(sleep: bool) {
+    board_sleeps_until_interrupt.store(sleep, Ordering::Relaxed);
+}
+
+/// Runs `section`, which must not block, with the scheduler suspended.
+pub fn with_scheduler_suspended<R>(section: impl FnOnce() -> R) -> R {
+    // SAFETY: matched by the call below.
+    unsafe { vTaskSuspendAll() };
+    let result = section();
+    // SAFETY: matches the call above.
+    unsafe { xTaskResumeAll() };
+    result
+}
+
+/// Passes the task called `name` to `action`, while no task can be deleted.
+fn with_task<R>(name: &CStr, action: impl FnOnce(*mut c_void) -> R) -> Option<R> {
+    with_scheduler_suspended(|| {
+        // SAFETY: the name is a C string.
+        let task = unsafe { xTaskGetHandle(name.as_ptr()) };
+        (!task.is_null()).then(|| action(task))
+    })
+}
+
+/// Sets `bits` in notification 0 of the task called `name`.
+pub fn notify(name: &CStr, bits: u32) {
+    // SAFETY: the task exists.
+    with_task(name, |task| unsafe { board_notify(task, bits) }).expect("there is no such task");
+}
+
+/// Takes the caller's notification 0, waiting at most `ticks` for it.
+pub fn wait_for_notification(ticks: u32) -> Option<u32> {
+    let mut bits = 0;
+    board_wait_for_notification(ticks, &mut bits).then_some(bits)
 }
 
 /// The kernel's tick count. It starts ten ticks before it wraps.
@@ -42,8 +118,13 @@ pub fn free_heap() -> usize {
 
 /// Whether there is a task called `name`.
 pub fn has_task(name: &CStr) -> bool {
-    // SAFETY: the name is a C string.
-    !unsafe { xTaskGetHandle(name.as_ptr()) }.is_null()
+    with_task(name, drop).is_some()
+}
+
+/// Whether there is a task called `name` that is blocked or suspended.
+pub fn is_asleep(name: &CStr) -> bool {
+    // SAFETY: the task exists.
+    matches!(with_task(name, |task| unsafe { eTaskGetState(task) }), Some(2 | 3))
 }
 
 /// Deletes the task called `name`.

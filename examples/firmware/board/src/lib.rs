@@ -6,6 +6,7 @@
 pub mod checks;
 mod faults;
 mod machine;
+mod slot;
 mod task;
 pub mod timer;
 
@@ -14,4 +15,5 @@ pub use cortex_m_rt::entry;
 #[cfg(target_arch = "riscv32")]
 pub use riscv_rt::entry;
 pub use semihosting::{println, process::exit};
+pub use slot::Slot;
 pub use task::{Task, set_priority, sleep_ticks, start_scheduler};

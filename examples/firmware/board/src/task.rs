@@ -10,7 +10,7 @@ use core::ptr::null_mut;
 
 use critical_section::Mutex;
 
-const CONTROL_BLOCK_BYTES: usize = 96;
+const CONTROL_BLOCK_BYTES: usize = 112;
 
 unsafe extern "C" {
     fn xTaskCreateStatic(

@@ -13,7 +13,7 @@ const PRIORITIES_FROM_8: Register = Register(0xE000_E408);
 /// Less urgent than `configMAX_SYSCALL_INTERRUPT_PRIORITY`, as an interrupt must be to use the pool.
 const TIMER_PRIORITY: u32 = 0x80;
 
-pub(super) fn enable_timer_interrupt() {
+pub(crate) fn enable_timer_interrupt() {
     set_timer_priority(TIMER_PRIORITY);
     INTERRUPT_ENABLE.write(1 << TIMER_INTERRUPT);
 }

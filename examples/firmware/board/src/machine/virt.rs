@@ -18,6 +18,26 @@ const PLIC_CLAIM: Register = Register(0x0C20_0004);
 
 unsafe extern "C" {
     fn freertos_risc_v_trap_handler();
+    fn ebbpool_lock() -> usize;
+    fn ebbpool_unlock(before: usize);
+}
+
+/// Masking interrupts would not keep out a second hart.
+struct KernelLock;
+
+critical_section::set_impl!(KernelLock);
+
+// SAFETY: the kernel's lock nests, and here it masks every interrupt.
+unsafe impl critical_section::Impl for KernelLock {
+    unsafe fn acquire() -> usize {
+        // SAFETY: the caller releases it.
+        unsafe { ebbpool_lock() }
+    }
+
+    unsafe fn release(before: usize) {
+        // SAFETY: the caller acquired it.
+        unsafe { ebbpool_unlock(before) }
+    }
 }
 
 pub(crate) fn route_interrupts() {
