@@ -50,3 +50,10 @@ impl Default for Process {
         Self::current()
     }
 }
+
+#[cfg(test)]
+impl Process {
+    pub(crate) fn parent() -> Self {
+        Self { forks: Self::current().forks.wrapping_sub(1) }
+    }
+}

@@ -20,7 +20,7 @@ use std::{
         },
     },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use crate::{fork::Process, mutex::lock};
@@ -33,8 +33,8 @@ const BACK_OFF: [u32; 8] = [3, 96, 256, 256, 256, 256, 256, 256];
 /// again after this long.
 const RECHECK: Duration = Duration::from_millis(1);
 
-/// After this many rechecks, a forked child concludes that the holder stayed in the parent.
-const RECHECKS_IN_CHILD: u32 = 1000;
+/// After this long, a forked child concludes that the holder stayed in the parent.
+const LIMIT_IN_CHILD: Duration = Duration::from_secs(1);
 
 /// The lock of a pool on OS threads.
 #[derive(Debug, Default)]
@@ -89,13 +89,16 @@ impl HostLock {
 
     /// The parent's threads may have held the mutexes too, so this uses none.
     fn lock_in_child(&self) -> Guard<'_> {
-        let guard = (0..RECHECKS_IN_CHILD).find_map(|_| {
+        let start = Instant::now();
+        while start.elapsed() < LIMIT_IN_CHILD {
             thread::sleep(RECHECK);
-            self.try_lock()
-        });
-        guard.expect(
+            if let Some(guard) = self.try_lock() {
+                return guard;
+            }
+        }
+        panic!(
             "this pool was in use when the process forked, so the child cannot use it: \
-             build a new pool in the child",
+             build a new pool in the child"
         )
     }
 
@@ -124,5 +127,71 @@ unsafe impl ebbpool_core::Lock for HostLock {
     fn with<R>(&self, section: impl FnOnce() -> R) -> R {
         let _guard = self.try_lock().unwrap_or_else(|| self.lock_contended());
         section()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+
+    use ebbpool_core::Lock;
+
+    use super::*;
+
+    #[test]
+    fn no_update_is_lost_also_when_holders_are_descheduled() {
+        let (lock, count) = (HostLock::default(), AtomicUsize::new(0));
+        let add = |round: usize| {
+            let before = count.load(Relaxed);
+            if round.is_multiple_of(1000) {
+                thread::sleep(RECHECK);
+            }
+            count.store(before + 1, Relaxed);
+        };
+        thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| (0..5000).for_each(|round| lock.with(|| add(round))));
+            }
+        });
+        assert_eq!(count.into_inner(), 40_000);
+    }
+
+    /// Waiters that kept waking could take all of a core from a holder of low priority.
+    #[cfg(all(target_os = "linux", not(miri)))]
+    #[test]
+    fn behind_a_stalled_holder_all_waiters_but_one_stay_asleep() {
+        use std::{fs, path::PathBuf, sync::mpsc};
+
+        let switches_if_asleep = |thread: &PathBuf| {
+            let status = fs::read_to_string(thread.join("status")).unwrap();
+            let switches = status.lines().filter(|line| line.contains("ctxt_switches"));
+            status.contains("(sleeping)").then(|| String::from_iter(switches))
+        };
+        let (lock, (sender, receiver)) = (HostLock::default(), mpsc::channel());
+        thread::scope(|scope| {
+            let _held = lock.try_lock().unwrap();
+            for _ in 0..20 {
+                scope.spawn(|| {
+                    sender.send(fs::canonicalize("/proc/thread-self").unwrap()).unwrap();
+                    lock.with(|| ());
+                });
+            }
+            let waiters = Vec::from_iter(receiver.iter().take(20));
+            let all_but_one_slept_on = |_| {
+                let before = Vec::from_iter(waiters.iter().map(switches_if_asleep));
+                thread::sleep(20 * RECHECK);
+                let pairs = before.into_iter().zip(waiters.iter().map(switches_if_asleep));
+                pairs.filter(|(before, after)| before.is_some() && before == after).count() >= 19
+            };
+            assert!((0..1000).any(all_but_one_slept_on));
+        });
+    }
+
+    #[test]
+    #[should_panic = "build a new pool in the child"]
+    fn a_forked_child_panics_on_a_lock_that_the_parent_held() {
+        let lock = HostLock { process: Process::parent(), ..HostLock::default() };
+        let _held = lock.try_lock().unwrap();
+        lock.with(|| ());
     }
 }

@@ -6,12 +6,11 @@
 //! 3. The clock moves only when no thread is ready, and then to the earliest deadline.
 
 use std::{
-    cell::Cell,
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, HashMap, VecDeque},
     iter, mem, panic,
     sync::{
-        Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError, Weak,
+        atomic::{AtomicUsize, Ordering::Relaxed},
     },
     thread,
     time::Duration,
@@ -35,11 +34,19 @@ const DEFAULT_TURN_LIMIT: u64 = 1_000_000;
 const END_OF_TIME: Instant = Instant::from_nanos(u64::MAX - 1);
 
 /// Every scheduler, by its id.
-static SCHEDULERS: Mutex<BTreeMap<u64, Weak<Scheduler>>> = Mutex::new(BTreeMap::new());
+static SCHEDULERS: Mutex<BTreeMap<usize, Weak<Scheduler>>> = Mutex::new(BTreeMap::new());
+
+/// Every worker until it is joined, with its scheduler's id and its own.
+static WORKERS: LazyLock<Mutex<HashMap<thread::ThreadId, (usize, ThreadId)>>> =
+    LazyLock::new(Mutex::default);
 
 thread_local! {
-    // A worker's scheduler, by id: with no destructor, it can be read while thread-locals are dropped.
-    static WORKER: Cell<Option<(u64, ThreadId)>> = const { Cell::new(None) };
+    // Only a cache, since some targets reset it while other thread-locals' destructors still run.
+    static WORKER: Option<(usize, ThreadId)> = lock(&WORKERS).get(&thread::current().id()).copied();
+}
+
+fn this_worker() -> Option<(usize, ThreadId)> {
+    WORKER.with(|worker| *worker)
 }
 
 /// A failed test must not make the next call fail too, so poison is ignored.
@@ -52,7 +59,7 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(super) struct GroupId(usize);
 
 pub(super) struct Scheduler {
-    id: u64,
+    id: usize,
     table: Mutex<Table>,
     test_resumes: Condvar,
 }
@@ -112,7 +119,7 @@ type Guard<'a> = MutexGuard<'a, Table>;
 
 impl Scheduler {
     pub(super) fn new() -> Arc<Self> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
         let table = Table {
             nanos: 0,
             running: TEST,
@@ -139,7 +146,7 @@ impl Scheduler {
 
     /// The scheduler that started the calling thread, if one did.
     pub(super) fn of_this_thread() -> Option<Arc<Self>> {
-        let (id, _) = WORKER.get()?;
+        let (id, _) = this_worker()?;
         lock(&SCHEDULERS).get(&id)?.upgrade()
     }
 
@@ -183,7 +190,7 @@ impl Scheduler {
     }
 
     pub(super) fn current(&self) -> ThreadId {
-        WORKER.get().filter(|&(id, _)| id == self.id).map_or(TEST, |(_, thread)| thread)
+        this_worker().filter(|&(id, _)| id == self.id).map_or(TEST, |(_, thread)| thread)
     }
 
     /// The calling thread. The test asks once for each wait, which gives that wait its own turns.
@@ -198,7 +205,7 @@ impl Scheduler {
     /// Fails the caller's test if the caller is a worker on another clock. A task may still make a
     /// clock of its own, and be the test of that one.
     pub(super) fn check_caller(&self) -> Result<(), Failure> {
-        let is_foreign = WORKER.get().is_some_and(|(id, _)| id != self.id)
+        let is_foreign = this_worker().is_some_and(|(id, _)| id != self.id)
             && self.test_thread() != thread::current().id();
         is_foreign.then(Self::of_this_thread).flatten().map_or(Ok(()), |own| Err(own.mix_clocks()))
     }
@@ -228,11 +235,14 @@ impl Scheduler {
             drop(Self::await_turn(id, lock(&scheduler.table)));
             let worker = (scheduler.id, id);
             let spawned = builder.spawn(move || {
-                WORKER.set(Some(worker));
+                lock(&WORKERS).insert(thread::current().id(), worker);
                 work();
             });
-            let ended_well = spawned
-                .is_ok_and(|thread| thread.join().err().is_none_or(|end| end.is::<EndOfThread>()));
+            let ended_well = spawned.is_ok_and(|thread| {
+                let (key, end) = (thread.thread().id(), thread.join());
+                lock(&WORKERS).remove(&key);
+                end.err().is_none_or(|end| end.is::<EndOfThread>())
+            });
             let mut table = lock(&scheduler.table);
             if !ended_well {
                 let thread = table.name(id);
