@@ -17,6 +17,9 @@
 
 #include "FreeRTOS.h"
 #include "task.h"
+#if configUSE_MUTEXES
+#include "semphr.h"
+#endif
 
 #define EXPANDED(macro) QUOTED(macro)
 #define QUOTED(...) #__VA_ARGS__
@@ -315,7 +318,16 @@ void *ebbpool_create_task_needs_configSUPPORT_DYNAMIC_ALLOCATION(const struct eb
 #endif
 
 #if INCLUDE_vTaskDelete
-void ebbpool_delete_task_needs_INCLUDE_vTaskDelete(void *task) { vTaskDelete(task); }
+void ebbpool_delete_task_needs_INCLUDE_vTaskDelete(void *task) {
+#if configUSE_MUTEXES
+    /* A mutex that a job never gave back still points at the task, which therefore has to stay.
+     * This field mirrors uxMutexesHeld, for which the kernel has no call. */
+    if (((StaticTask_t *)task)->uxDummy12[1] > 0) {
+        return;
+    }
+#endif
+    vTaskDelete(task);
+}
 #endif
 
 #if INCLUDE_vTaskPrioritySet
@@ -335,3 +347,48 @@ size_t ebbpool_headroom_needs_INCLUDE_uxTaskGetStackHighWaterMark(void *task) {
 void ebbpool_suspend_scheduler(void) { vTaskSuspendAll(); }
 
 void ebbpool_resume_scheduler(void) { (void)xTaskResumeAll(); }
+
+/* The mutex. src/mutex.rs is the Rust side of these. */
+
+/* False in an interrupt and with interrupts disabled, on the cores that can tell. */
+bool ebbpool_can_switch_tasks(void) {
+#if defined(__riscv)
+    uintptr_t status;
+    __asm volatile("csrr %0, mstatus" : "=r"(status));
+    return status & INTERRUPTS_ENABLED;
+#elif defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+    uint32_t exception, mask;
+    __asm volatile("mrs %0, ipsr\n mrs %1, primask" : "=r"(exception), "=r"(mask));
+    return !exception && !mask;
+#else
+    return true;
+#endif
+}
+
+#if INCLUDE_xTaskGetSchedulerState || configUSE_TIMERS
+bool ebbpool_scheduler_has_started_needs_INCLUDE_xTaskGetSchedulerState(void) {
+    return xTaskGetSchedulerState() != taskSCHEDULER_NOT_STARTED;
+}
+#endif
+
+#if configUSE_MUTEXES && configSUPPORT_STATIC_ALLOCATION
+/* The kernel's handle is the address of the memory. */
+bool ebbpool_create_mutex_needs_configUSE_MUTEXES_and_configSUPPORT_STATIC_ALLOCATION(void *memory,
+                                                                                      size_t bytes) {
+    return bytes >= sizeof(StaticSemaphore_t) && xSemaphoreCreateMutexStatic(memory) == memory;
+}
+#endif
+
+#if configUSE_MUTEXES
+bool ebbpool_take_mutex_needs_configUSE_MUTEXES(void *mutex, bool may_wait) {
+    /* Even the longest wait can end: without INCLUDE_vTaskSuspend, or by xTaskAbortDelay. */
+    while (!xSemaphoreTake(mutex, may_wait ? portMAX_DELAY : 0)) {
+        if (!may_wait) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void ebbpool_give_mutex_needs_configUSE_MUTEXES(void *mutex) { (void)xSemaphoreGive(mutex); }
+#endif

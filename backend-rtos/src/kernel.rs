@@ -23,6 +23,10 @@ pub struct TaskRef(NonNull<c_void>);
 impl TaskRef {
     /// Stands for `main` while there is no task at all. It cannot sleep, so it is never woken.
     pub(crate) const BEFORE_ANY: Self = Self(NonNull::dangling());
+
+    pub(crate) fn as_ptr(self) -> *mut c_void {
+        self.0.as_ptr()
+    }
 }
 
 // SAFETY: the pointer is only ever passed to the kernel, which takes it from any task or interrupt.

@@ -44,6 +44,11 @@ mod static_stacks;
 
 mod thread_pool;
 
+// Public only for the code that `export_to_c!` writes.
+#[doc(hidden)]
+pub mod c_export;
+mod mutex;
+
 pub use ebbpool_core::{
     Admission, Cancel, Config, ConfigError, Context, Delay, Hooks, Interrupted, IsrHandle, Job,
     JoinError, Name, Outcome, Overflow, Policy, PoolHandle, Port, Queue, RejectReason, Rejected,
@@ -55,6 +60,7 @@ pub use self::{
     capacities::FixedCapacities,
     error::{MIN_STACK_BYTES, StartError},
     heap_stacks::HeapStacks,
+    mutex::{Mutex, RawMutex},
     port::{FreeRtos, Spawner},
     static_stacks::StaticStacks,
     stats::StatsWithStacks,

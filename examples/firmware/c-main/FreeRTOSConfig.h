@@ -1,9 +1,7 @@
 #pragma once
 
-/* What ebbpool asks of a project. */
-#define configTASK_NOTIFICATION_ARRAY_ENTRIES 2
+/* What ebbpool asks of a project with static stacks. */
 #define configSUPPORT_STATIC_ALLOCATION 1
-#define INCLUDE_vTaskSuspend 1
 
 #define configCPU_CLOCK_HZ 25000000
 #define configTICK_RATE_HZ 250
@@ -14,6 +12,7 @@
 #define configMAX_SYSCALL_INTERRUPT_PRIORITY 0x40
 #define configSUPPORT_DYNAMIC_ALLOCATION 0
 #define configKERNEL_PROVIDED_STATIC_MEMORY 1
+#define configCHECK_FOR_STACK_OVERFLOW 2
 #define configUSE_IDLE_HOOK 0
 #define configUSE_TICK_HOOK 0
 

@@ -17,10 +17,10 @@ CONFIG_DIR := .
 
 CC := arm-none-eabi-gcc
 CFLAGS := -mcpu=cortex-m3 -mthumb -Os -Wall -Wextra -Werror -ffunction-sections -fdata-sections \
-  -I$(CONFIG_DIR) -I$(FREERTOS_KERNEL)/include -I$(PORT)
+  -I$(CONFIG_DIR) -I$(FREERTOS_KERNEL)/include -I$(PORT) -I$(EBBPOOL)/c
 LDFLAGS := --specs=nano.specs --specs=rdimon.specs -nostartfiles -Tmps2.ld -Wl,--gc-sections,-z,noexecstack
 
-# ebbpool adds one C file to the project, and one library.
+# ebbpool adds one C file to the project, one header and one library.
 VPATH := $(FREERTOS_KERNEL) $(PORT) $(EBBPOOL)/c
 OBJECTS := $(addprefix $(BUILD)/,main.o startup.o tasks.o list.o port.o ebbpool_shim.o)
 

@@ -11,6 +11,7 @@ void initialise_monitor_handles(void);
 void vPortSVCHandler(void);
 void xPortPendSVHandler(void);
 void xPortSysTickHandler(void);
+void on_packet_interrupt(void);
 int main(void);
 
 void reset(void) {
@@ -22,11 +23,12 @@ void reset(void) {
 
 static void hard_fault(void) { fail("hard fault"); }
 
-__attribute__((section(".vectors"), used)) static const void *const vectors[16] = {
+__attribute__((section(".vectors"), used)) static const void *const vectors[17] = {
     [0] = stack_top,
     [1] = reset,
     [3] = hard_fault,
     [11] = vPortSVCHandler,
     [14] = xPortPendSVHandler,
     [15] = xPortSysTickHandler,
+    [16] = on_packet_interrupt,
 };

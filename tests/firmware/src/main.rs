@@ -4,13 +4,19 @@
 #![no_std]
 #![no_main]
 
+mod c_export;
 mod clock;
 mod counter;
 mod fixture;
 #[cfg(feature = "heap")]
+mod forgotten_mutex;
+#[cfg(feature = "heap")]
 mod heap;
 mod interrupts;
 mod locking;
+// The build with a heap leaves out INCLUDE_xTaskGetSchedulerState, which the mutex needs.
+#[cfg(not(feature = "heap"))]
+mod mutex;
 mod notifications;
 mod shared;
 mod starting;
@@ -35,7 +41,10 @@ macro_rules! run {
 #[board::entry]
 fn main() -> ! {
     static CHECKS: Task<3072> = Task::new();
+    #[cfg(feature = "heap")]
     starting::submit_before_the_scheduler_starts();
+    #[cfg(not(feature = "heap"))]
+    mutex::lock_before_the_scheduler_starts(starting::submit_before_the_scheduler_starts);
     CHECKS.spawn(c"checks", fixture::BELOW_WORKERS, run_all);
     board::start_scheduler()
 }
@@ -55,6 +64,10 @@ fn run_all() {
         locking::a_joiner_above_the_workers_loses_no_wake_up,
         notifications::a_pool_s_waits_leave_a_pending_notification_alone,
         notifications::a_pool_s_wake_ups_do_not_end_a_wait_for_a_notification,
+        #[cfg(not(feature = "heap"))]
+        mutex::jobs_that_sleep_while_they_hold_it_lose_no_update,
+        #[cfg(not(feature = "heap"))]
+        mutex::it_can_be_moved_between_uses,
         shared::the_scenarios_pass,
         shared::the_jdk_s_traces_replay,
     }
@@ -84,6 +97,13 @@ fn run_those_that_rely_on_priorities() {
         workers::headroom_shrinks_by_what_a_task_uses,
         workers::the_handler_is_offered_what_does_not_fit,
         workers::a_priority_queue_runs_the_urgent_first,
+        c_export::a_pended_call_waits_for_room_no_longer_than_it_was_told,
+        #[cfg(not(feature = "heap"))]
+        mutex::its_holder_runs_at_the_priority_of_a_waiter,
+        #[cfg(not(feature = "heap"))]
+        mutex::a_forgotten_guard_keeps_it_locked_through_a_move,
+        #[cfg(feature = "heap")]
+        forgotten_mutex::a_worker_that_still_holds_a_mutex_is_not_freed,
         #[cfg(feature = "heap")]
         heap::retiring_gives_the_stack_back,
         #[cfg(feature = "heap")]

@@ -15,6 +15,9 @@
 #define INCLUDE_vTaskDelete (BOARD_HEAP || BOARD_CHECKS)
 #define INCLUDE_vTaskPrioritySet 1
 
+/* The mutex, which needs the scheduler's state too. */
+#define configUSE_MUTEXES 1
+
 /* The stack headroom in the stats. */
 #define INCLUDE_uxTaskGetStackHighWaterMark 1
 

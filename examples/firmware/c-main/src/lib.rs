@@ -1,50 +1,23 @@
-//! Computes checksums on a pool, for a C application.
+//! A pool for a C application.
 //!
-//! The only `unsafe` is that of any C interface: exported names, and a pointer from the caller.
+//! The only `unsafe` is that of any C interface: an exported name, and a call into C.
 #![no_std]
 #![allow(unsafe_code, reason = "exports a C interface")]
 
 use core::ffi::c_char;
-use core::time::Duration;
 
-// Supplies the critical section.
-use cortex_m as _;
-use ebbpool_rtos::{Config, Policy, ThreadPool, capacities};
+use ebbpool_rtos::{Config, ThreadPool, capacities, export_to_c};
 
 static POOL: ThreadPool<capacities!(workers: 2, queue: 4, closure_bytes: 12, stack_bytes: 1024)> =
     ThreadPool::new();
 
+// C calls these as `work_pend` and `work_pend_from_isr`.
+export_to_c!(POOL as work);
+
 /// Starts the pool, with its workers at a FreeRTOS `priority`.
 #[unsafe(no_mangle)]
-pub extern "C" fn checksums_start(priority: u32) -> bool {
-    let config = Config::new().policy(Policy::BlockFor(Duration::from_secs(1)));
-    POOL.start("checksum", priority, config).is_ok()
-}
-
-/// Has a worker pass the Adler-32 checksum of `bytes` to `done`. False if the pool stayed full.
-///
-/// # Safety
-///
-/// `bytes` must point to `length` bytes that stay unchanged until `done` is called.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn checksums_request(
-    bytes: *const u8,
-    length: usize,
-    done: extern "C" fn(u32),
-) -> bool {
-    // SAFETY: the caller keeps the bytes until `done`, which is after their last use.
-    let bytes = unsafe { core::slice::from_raw_parts(bytes, length) };
-    POOL.handle().execute(move || done(adler32(bytes))).is_ok()
-}
-
-fn adler32(bytes: &[u8]) -> u32 {
-    const MODULUS: u32 = 65_521;
-    let (mut low, mut high) = (1, 0);
-    for &byte in bytes {
-        low = (low + u32::from(byte)) % MODULUS;
-        high = (high + low) % MODULUS;
-    }
-    (high << 16) | low
+pub extern "C" fn work_start(priority: u32) -> bool {
+    POOL.start("work", priority, Config::new()).is_ok()
 }
 
 #[panic_handler]
