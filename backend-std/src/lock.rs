@@ -25,9 +25,14 @@ use std::{
 
 use crate::{fork::Process, mutex::lock};
 
-/// The spins before each try. The first is about one hold: a thread that was just woken often
-/// arrives as its waker is leaving. The others are a few microseconds each.
-const BACK_OFF: [u32; 8] = [3, 96, 256, 256, 256, 256, 256, 256];
+/// Spins for about one hold. A thread that was just woken often arrives as its waker is leaving.
+const SHORT_PAUSE: u32 = 3;
+/// Spins for a few microseconds.
+const LONG_PAUSE: u32 = 256;
+/// After each long pause, since one try could keep missing the gaps between holds.
+const TRIES: u32 = 3;
+/// Long pauses before a waiter sleeps.
+const ROUNDS: u32 = 4;
 
 /// Unlocking has no fence, so it can miss a thread that is just falling asleep. That thread looks
 /// again after this long.
@@ -58,12 +63,20 @@ impl HostLock {
 
     #[cold]
     fn lock_contended(&self) -> Guard<'_> {
+        let try_after = |spins| {
+            (0..spins).for_each(|_| hint::spin_loop());
+            self.try_lock()
+        };
+        let back_off = |round| {
+            // The holder may be waiting for this core.
+            if round > 0 {
+                thread::yield_now();
+            }
+            try_after(LONG_PAUSE).or_else(|| (1..TRIES).find_map(|_| try_after(SHORT_PAUSE)))
+        };
         loop {
-            for spins in BACK_OFF {
-                (0..spins).for_each(|_| hint::spin_loop());
-                if let Some(guard) = self.try_lock() {
-                    return guard;
-                }
+            if let Some(guard) = try_after(SHORT_PAUSE).or_else(|| (0..ROUNDS).find_map(back_off)) {
+                return guard;
             }
             if self.process.is_forked() {
                 return self.lock_in_child();
