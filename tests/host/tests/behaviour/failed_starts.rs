@@ -133,7 +133,7 @@ fn a_flaky_factory_leaks_no_worker_count() {
 
 #[test]
 fn a_stack_that_cannot_be_had_is_a_failed_start() {
-    let pool = Builder::single().stack_size(usize::MAX / 4).build().unwrap();
+    let pool = Builder::single().stack_size(usize::MAX / 8 * 7).build().unwrap();
     assert_eq!(refusal(pool.execute(|| ())), RejectReason::SpawnFailed);
 }
 

@@ -263,6 +263,7 @@ fn drop_shuts_down_and_waits_for_the_queue() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "no thread starts while a destructor holds the loader lock")]
 fn only_drop_waits_for_thread_locals_also_those_of_workers_that_retired_earlier() {
     for (core, keep_alive) in [(1, HOUR), (0, Duration::ZERO)] {
         let pool = sized(core, 1, Queue::Unbounded).keep_alive(keep_alive).build().unwrap();

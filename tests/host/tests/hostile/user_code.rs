@@ -367,8 +367,14 @@ fn a_thread_local_s_destructor_may_use_and_drop_the_pool() {
         let pool = trap.build(|pool| pool.core_size(0).keep_alive(Duration::ZERO));
         pool.execute(move || LOCAL.set(Some(Box::new(value)))).unwrap();
     };
-    for deed in [read_and_resize, submit_and_join, open_a_scope, stop_and_wait, Trap::drop_pool] {
+    for deed in [read_and_resize, Trap::drop_pool] {
         check(site, deed, 0);
+    }
+    // These wait for another thread. On Windows none can start, as destructors hold the loader lock.
+    if cfg!(not(windows)) {
+        for deed in [submit_and_join, open_a_scope, stop_and_wait] {
+            check(site, deed, 0);
+        }
     }
 }
 
