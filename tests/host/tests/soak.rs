@@ -340,9 +340,11 @@ fn every_task_has_one_fate_and_memory_and_threads_come_back() {
             TOTALS[1].fetch_add(dropped, Relaxed);
         });
         eventually(|| threads() == threads_before);
-        rounds_that_grew += usize::from(bytes_held() > held);
+        // Where threads cannot be counted, some may still be ending, so only the total is checked.
+        rounds_that_grew += usize::from(threads_before.is_some() && bytes_held() > held);
         rounds += 1;
     }
+    eventually(|| bytes_held() <= bytes_before + BYTES_THAT_MAY_STAY);
     let kept = bytes_held().saturating_sub(bytes_before);
     let [ran, dropped] = TOTALS.each_ref().map(|total| total.load(Relaxed));
     println!(
@@ -351,5 +353,4 @@ fn every_task_has_one_fate_and_memory_and_threads_come_back() {
     );
     assert!(ran > 0);
     assert!(rounds_that_grew <= ROUNDS_THAT_MAY_GROW, "memory grew in {rounds_that_grew} rounds");
-    assert!(kept <= BYTES_THAT_MAY_STAY);
 }
