@@ -304,7 +304,8 @@ fn play_round(seed: u64) -> (usize, usize) {
 
 /// `None` where the system does not tell.
 fn threads() -> Option<usize> {
-    fs::read_dir("/proc/self/task").ok().map(Iterator::count)
+    // Wine has the folder too, but not for the calling program.
+    fs::read_dir("/proc/self/task").ok().filter(|_| cfg!(target_os = "linux")).map(Iterator::count)
 }
 
 fn bytes_held() -> usize {
