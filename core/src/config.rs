@@ -2,7 +2,7 @@
 
 use core::{fmt, time::Duration};
 
-use crate::{ctl::MOST_WORKERS, storage::Storage, time::Tally};
+use crate::{ctl::MOST_WORKERS, storage::Limits};
 
 /// Where tasks wait for a worker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,14 +39,17 @@ impl Queue {
 pub enum Policy {
     /// Gives the closure back in an error.
     Abort,
-    /// Runs the task on the submitting thread, with no hooks or counters.
+    /// Runs the task on the submitting thread, with no hooks or counters. Such runs nest 32 deep, or 4
+    /// in fixed storage, and past that the closure comes back.
     CallerRuns,
     /// Drops the new task.
     Discard,
     /// Drops the oldest queued task to make room. In a priority queue that is the oldest of the
-    /// least urgent, which can be the new one. Scoped tasks and timers are never dropped.
+    /// least urgent, which can be the new one. Timers, work items and the tasks of a scope, `map` or
+    /// `invoke_` call are never dropped.
     DiscardOldest,
-    /// Waits for room. A worker of the pool runs the task in place instead.
+    /// Waits for room. A worker of the pool, which might wait for itself, goes over the bound instead,
+    /// or in fixed storage runs the task in place.
     Block,
     /// As `Block`, but gives the closure back after this long.
     BlockFor(Duration),
@@ -71,14 +74,19 @@ pub struct Config {
     queue: Option<Queue>,
     timer_capacity: Option<usize>,
     keep_alive: Duration,
-    policy: Policy,
+    policy: Option<Policy>,
     allow_core_timeout: bool,
-    grow_first: bool,
+    grow_first: Option<bool>,
     timing: bool,
+    cancel_timers_on_shutdown: bool,
 }
 
 impl Config {
-    /// The defaults: `Policy::Abort` and a keep-alive of 60 seconds.
+    /// The defaults, among them a keep-alive of 60 seconds.
+    ///
+    /// With no [`queue`](Self::queue) named, the pool grows before it queues, and a full queue makes
+    /// the submitter wait, or in fixed storage gives the closure back. Name one, and the JDK's rules
+    /// apply: the pool grows only when the queue is full, and the policy is `Abort`.
     pub const fn new() -> Self {
         Self {
             core_size: None,
@@ -86,10 +94,11 @@ impl Config {
             queue: None,
             timer_capacity: None,
             keep_alive: Duration::from_secs(60),
-            policy: Policy::Abort,
+            policy: None,
             allow_core_timeout: false,
-            grow_first: false,
+            grow_first: None,
             timing: false,
+            cancel_timers_on_shutdown: false,
         }
     }
 
@@ -125,7 +134,7 @@ impl Config {
 
     /// What becomes of a task that finds the pool full.
     pub const fn policy(mut self, policy: Policy) -> Self {
-        self.policy = policy;
+        self.policy = Some(policy);
         self
     }
 
@@ -137,7 +146,7 @@ impl Config {
 
     /// Grows to the max size before queueing, unless a worker is idle.
     pub const fn grow_first(mut self, grow_first: bool) -> Self {
-        self.grow_first = grow_first;
+        self.grow_first = Some(grow_first);
         self
     }
 
@@ -147,30 +156,42 @@ impl Config {
         self
     }
 
+    /// Makes a shutdown cancel the timers that are not yet due. By default it lets those that run once
+    /// come due, and so dropping the pool waits for them.
+    pub const fn cancel_timers_on_shutdown(mut self, cancel: bool) -> Self {
+        self.cancel_timers_on_shutdown = cancel;
+        self
+    }
+
     /// Fills in the defaults, with `workers` for a pool that names no size.
     #[inline]
-    pub(crate) fn resolve<S: Storage>(
-        self,
+    pub(crate) fn resolve(
+        &self,
+        limits: &Limits,
         workers: usize,
         has_handler: bool,
     ) -> Result<Settings, ConfigError> {
-        let usual_queue = match S::LIMITS.usual_queue {
-            0 => Queue::HandOff,
-            slots if S::LIMITS.only_ranked => Queue::Priority(slots),
-            slots => Queue::Bounded(slots),
+        let (usual_queue, usual_timers) = match limits.queue {
+            _ if limits.grows() => (Queue::Bounded(1024), 1 << 20),
+            0 => (Queue::HandOff, limits.timers),
+            slots if limits.priorities => (Queue::Priority(slots), limits.timers),
+            slots => (Queue::Bounded(slots), limits.timers),
         };
+        let usual_policy =
+            if self.queue.is_none() && limits.grows() { Policy::Block } else { Policy::Abort };
         let settings = Settings {
             core_size: self.core_size.or(self.max_size).unwrap_or(workers),
             max_size: self.max_size.or(self.core_size).unwrap_or(workers),
             queue: self.queue.unwrap_or(usual_queue),
-            timer_capacity: self.timer_capacity.unwrap_or(S::LIMITS.usual_timers),
+            timer_capacity: self.timer_capacity.unwrap_or(usual_timers),
             keep_alive: self.keep_alive,
-            policy: self.policy,
+            policy: self.policy.unwrap_or(usual_policy),
             allow_core_timeout: self.allow_core_timeout,
-            grow_first: self.grow_first,
+            grow_first: self.grow_first.unwrap_or(self.queue.is_none()),
             timing: self.timing,
+            cancel_timers_on_shutdown: self.cancel_timers_on_shutdown,
         };
-        settings.check::<S>(has_handler)?;
+        settings.check(limits, has_handler)?;
         // Checked only here: the JDK lets a live pool be resized into this shape.
         if settings.queue == Queue::Unbounded && settings.max_size > settings.size_before_queueing()
         {
@@ -209,6 +230,8 @@ pub struct Settings {
     pub grow_first: bool,
     /// Whether waits and runs are timed.
     pub timing: bool,
+    /// Whether a shutdown cancels the timers that are not yet due.
+    pub cancel_timers_on_shutdown: bool,
 }
 
 impl Settings {
@@ -223,6 +246,7 @@ impl Settings {
         allow_core_timeout: false,
         grow_first: false,
         timing: false,
+        cancel_timers_on_shutdown: false,
     };
 
     #[inline]
@@ -235,9 +259,7 @@ impl Settings {
         if self.grow_first { self.max_size } else { self.core_size.max(1) }
     }
 
-    #[inline]
-    pub(crate) fn check<S: Storage>(&self, has_handler: bool) -> Result<(), ConfigError> {
-        let limits = S::LIMITS;
+    pub(crate) fn check(&self, limits: &Limits, has_handler: bool) -> Result<(), ConfigError> {
         let most_workers = limits.workers.min(MOST_WORKERS);
         Err(if self.max_size == 0 {
             ConfigError::ZeroMax
@@ -253,7 +275,7 @@ impl Settings {
             ConfigError::NoRoomForPriorities
         } else if self.timer_capacity > limits.timers {
             ConfigError::TooManyTimers { limit: limits.timers }
-        } else if self.timing && !S::Tally::IS_KEPT {
+        } else if self.timing && !limits.timing {
             ConfigError::NoRoomForTiming
         } else if self.allow_core_timeout && self.keep_alive.is_zero() {
             ConfigError::ZeroKeepAlive

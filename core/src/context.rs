@@ -2,23 +2,29 @@
 
 use core::{fmt, time::Duration};
 
-use crate::{ctl::State, error::Interrupted, lock::wait::Signal, time::Instant};
+use crate::{
+    ctl::Status,
+    error::Interrupted,
+    extras::{Deadline, Extras},
+    raw::{self, scope::Group, task::Task},
+    time::Instant,
+};
 
 /// A pool, with its type erased so that task code is the same on every backend.
 pub(crate) trait Runtime {
-    fn state(&self) -> State;
+    fn status(&self) -> Status;
+
+    fn now(&self) -> Instant;
 
     /// Sleeps for `span`, or until `context` is interrupted.
     fn sleep(&self, span: Duration, context: &Context<'_>) -> Result<(), Interrupted>;
-
-    /// The clock's reading, and how far it can lag.
-    fn clock(&self) -> (Instant, Duration);
 }
 
 /// A running task's view of its pool, given by `execute_with` and `submit_with`.
 ///
-/// A task is interrupted when its handle or scope is cancelled, or when `shutdown_now` finds it on a
-/// worker. Unlike the JDK's, the flag stays set for the rest of the task, and it never breaks I/O.
+/// A task is interrupted when its handle or scope is cancelled, when its deadline passes, when
+/// `shutdown_now` finds it on a worker, or when a panic unwinds through its pool's drop or its
+/// scope's body. Unlike the JDK's, the flag stays set for the rest of the task, and it never breaks I/O.
 ///
 /// ```
 /// use std::time::Duration;
@@ -31,20 +37,35 @@ pub(crate) trait Runtime {
 /// ```
 pub struct Context<'a> {
     pub(crate) pool: &'a dyn Runtime,
-    pub(crate) signal: Option<&'a Signal>,
+    pub(crate) task: Option<&'a Task>,
+    pub(crate) group: Option<&'a Group>,
+    pub(crate) extras: &'a Extras,
     pub(crate) is_on_worker: bool,
 }
 
 impl<'a> Context<'a> {
     /// The context of code that nothing interrupts.
+    #[inline]
     pub(crate) fn undisturbed(pool: &'a dyn Runtime) -> Self {
-        Self { pool, signal: None, is_on_worker: false }
+        Self { pool, task: None, group: None, extras: const { &Extras::NONE }, is_on_worker: false }
+    }
+
+    /// Runs `task` with this context, which is the thread's current one meanwhile.
+    #[inline]
+    pub(crate) fn enter<R>(self, task: impl FnOnce(&mut Context<'_>) -> R) -> R {
+        raw::current::enter(&self, || task(&mut Context { ..self }))
+    }
+
+    pub(crate) fn deadline(&self) -> Deadline {
+        self.extras.deadline
     }
 
     /// Whether the task has been asked to stop. Cheap enough to poll in a loop.
     pub fn is_interrupted(&self) -> bool {
-        self.signal.is_some_and(Signal::is_raised)
-            || (self.is_on_worker && self.pool.state() >= State::Stop)
+        self.task.is_some_and(Task::is_interrupted)
+            || self.group.is_some_and(Group::is_interrupted)
+            || (self.is_on_worker && self.pool.status().is_interrupting())
+            || self.deadline().get().is_some_and(|deadline| self.pool.now() >= deadline)
     }
 
     /// Sleeps for at least `span`.

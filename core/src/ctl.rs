@@ -34,8 +34,8 @@ impl fmt::Display for State {
 
 const COUNT_BITS: u32 = 29;
 
-/// The most workers that the word can count.
-pub(crate) const MOST_WORKERS: usize = (1 << COUNT_BITS) - 1;
+/// The highest max size: what the 29 bits of the ctl word can count.
+pub const MOST_WORKERS: usize = (1 << COUNT_BITS) - 1;
 
 /// The count includes workers whose start is in progress, and not those that have retired.
 #[derive(Clone, Copy)]
@@ -45,6 +45,11 @@ impl Ctl {
     #[inline]
     pub(crate) const fn new(state: State, count: usize) -> Self {
         Self(((state as u32) << COUNT_BITS) + count as u32)
+    }
+
+    #[inline]
+    pub(crate) const fn with_count(self, count: usize) -> Self {
+        Self(self.0 & !(MOST_WORKERS as u32) | count as u32)
     }
 
     #[inline]
@@ -77,5 +82,25 @@ impl Ctl {
     #[inline]
     pub(crate) const fn is_running_within(self, max: usize) -> bool {
         self.0 as usize <= max
+    }
+}
+
+/// What may be read without the lock: the run state, and whether the workers' tasks are interrupted.
+#[derive(Clone, Copy)]
+pub(crate) struct Status(pub(crate) u32);
+
+impl Status {
+    pub(crate) const fn new(state: State, is_interrupting: bool) -> Self {
+        Self(Ctl::new(state, is_interrupting as usize).0)
+    }
+
+    #[inline]
+    pub(crate) const fn state(self) -> State {
+        Ctl(self.0).state()
+    }
+
+    #[inline]
+    pub(crate) const fn is_interrupting(self) -> bool {
+        self.0 & 1 != 0
     }
 }

@@ -1,8 +1,11 @@
 //! User code that runs round tasks and workers.
 
-use core::fmt;
+use core::{fmt, time::Duration};
 
-use crate::sync::{self, Panic};
+use crate::{
+    sync::{self, Panic},
+    time::duration,
+};
 
 /// Code to run round each task, each worker and the pool's end. Every method may call the pool.
 ///
@@ -16,7 +19,8 @@ pub trait Hooks: Sync {
     /// Runs on the worker after each task, which still counts as active.
     fn after_task(&self, _outcome: Outcome<'_>) {}
 
-    /// Runs on each new worker before its first task.
+    /// Runs on each new worker before its first task. If it panics, it is tried again before each task
+    /// until it succeeds, and a task whose try fails gets the panic.
     fn on_worker_start(&self) {}
 
     /// Runs on each worker as it retires.
@@ -26,25 +30,64 @@ pub trait Hooks: Sync {
     fn on_terminated(&self) {}
 }
 
+/// The user's hooks: in a `static`, or shared on the heap.
+#[derive(Clone)]
+pub(crate) enum HooksRef {
+    Static(&'static dyn Hooks),
+    #[cfg(feature = "alloc")]
+    Heap(alloc::sync::Arc<dyn Hooks + Send>),
+}
+
+impl HooksRef {
+    #[inline]
+    pub(crate) fn get(&self) -> &dyn Hooks {
+        match self {
+            Self::Static(hooks) => *hooks,
+            #[cfg(feature = "alloc")]
+            Self::Heap(hooks) => &**hooks,
+        }
+    }
+}
+
 /// How a task ended, as [`Hooks::after_task`] sees it.
 #[derive(Clone, Copy)]
-pub struct Outcome<'a>(pub(crate) Option<&'a Panic>);
+pub struct Outcome<'a> {
+    pub(crate) panic: Option<&'a Panic>,
+    pub(crate) name: Option<&'static str>,
+    /// How long it waited and ran, in nanoseconds.
+    pub(crate) times: Option<(u64, u64)>,
+}
 
 impl<'a> Outcome<'a> {
+    /// The name that the task was [given](crate::PoolHandle::named).
+    pub fn name(&self) -> Option<&'static str> {
+        self.name
+    }
+
+    /// The time from its acceptance to its start, if the pool has timing on.
+    pub fn waited(&self) -> Option<Duration> {
+        self.times.map(|(waited, _)| duration(waited))
+    }
+
+    /// The time from its start to its end, if the pool has timing on.
+    pub fn ran(&self) -> Option<Duration> {
+        self.times.map(|(_, ran)| duration(ran))
+    }
+
     /// Whether the task panicked.
     pub fn is_panic(&self) -> bool {
-        self.0.is_some()
+        self.panic.is_some()
     }
 
     /// The panic's message, if it has one.
     pub fn panic_message(&self) -> Option<&'a str> {
-        self.0.and_then(sync::message)
+        self.panic.and_then(sync::message)
     }
 
     /// The panic's payload.
     #[cfg(feature = "std")]
     pub fn panic_payload(&self) -> Option<&'a (dyn core::any::Any + Send)> {
-        self.0.map(|panic| &**panic)
+        self.panic.map(|panic| &**panic)
     }
 }
 

@@ -8,7 +8,7 @@
 #![no_std]
 #![cfg_attr(
     not(feature = "std"),
-    allow(clippy::drop_non_drop, reason = "a panic has a destructor only with std")
+    allow(clippy::drop_non_drop, reason = "only `std` gives panics and extras a destructor")
 )]
 
 #[cfg(feature = "alloc")]
@@ -16,65 +16,71 @@ extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
-// Each module uses only those above it.
+// The vocabulary.
+mod call;
+mod config;
+mod context;
 mod ctl;
-mod sync;
-mod time;
-
+mod error;
+mod extras;
+mod hooks;
+mod meta;
 mod name;
 mod port;
-mod queue;
 mod stats;
-
-mod error;
-mod hooks;
-mod lock;
-
-mod context;
-mod hold;
+mod storage;
+mod sync;
+mod time;
 mod trace;
 
-mod work;
-
-mod task;
-
-mod storage;
-
-mod config;
-mod parcel;
+// The layers, from the bottom: docs/architecture.md.
+mod raw;
 
 mod machine;
 
 mod pool;
 
-mod api;
+mod batch;
 
+#[cfg(feature = "std")]
+pub mod current;
+
+#[cfg(feature = "std")]
+pub use self::batch::keyed::Keyed;
+#[cfg(feature = "critical-section")]
+pub use self::raw::lock::CriticalSectionLock;
+#[doc(hidden)]
+pub use self::storage::options;
 #[cfg(feature = "alloc")]
 pub use self::{
-    api::{completions::Completions, invoke::InvokeError},
+    batch::{
+        completions::Completions,
+        invoke::InvokeError,
+        map::{Map, Values},
+    },
     storage::Growing,
 };
 pub use self::{
-    api::{
-        ending::ShutdownReport,
-        handle::{Cancel, TaskHandle},
-        interrupt::IsrHandle,
-        job::{Job, UnrunJobs},
-        scope::{Scope, ScopedHandle},
-        timer::{Delay, Repeat},
-    },
+    batch::scope::ScopedHandle,
+    call::WithValue,
     config::{Config, ConfigError, Policy, Queue, Settings},
     context::Context,
-    ctl::State,
-    error::{Interrupted, JoinError, RejectReason, Rejected},
+    ctl::{MOST_WORKERS, State},
+    error::{Interrupted, JoinError, RejectError, RejectReason, Rejected, RunError},
     hooks::{Hooks, Outcome},
     name::Name,
-    pool::{Admission, Overflow, Pool, PoolHandle, Port},
-    port::{InterruptParker, Lock, Parker, SpawnError, ThreadSpawner, WorkerId},
-    stats::{Stats, Timing},
+    pool::{
+        Admission, Cancel, Delay, IsrHandle, Job, Overflow, Pool, PoolHandle, ShutdownReport,
+        TaskHandle, UnrunJobs,
+    },
+    port::{
+        Held, InterruptParker, Lock, ParkReason, Parker, Platform, Port, Shared, SpawnError,
+        ThreadSpawner, WorkerId,
+    },
+    raw::{item::WorkItem, scope::Scope},
+    stats::{Running, Stats, Timing},
     storage::{Capacities, Limits, Storage},
-    time::Instant,
-    work::WithValue,
+    time::{Instant, Repeat},
 };
 
 /// For backends: drops the payload of a panic that they caught, even if its destructor panics.
@@ -83,5 +89,11 @@ pub fn drop_panic(payload: alloc::boxed::Box<dyn core::any::Any + Send>) {
     sync::dispose(payload);
 }
 
-/// The highest max size: what the 29 bits of the ctl word can count.
-pub const MOST_WORKERS: usize = ctl::MOST_WORKERS;
+#[cfg(ebbpool_count_holds)]
+static HOLDS: core::sync::atomic::AtomicUsize = core::sync::atomic::AtomicUsize::new(0);
+
+/// For the benchmarks: how often the lock of any pool has been held.
+#[cfg(ebbpool_count_holds)]
+pub fn holds() -> u64 {
+    HOLDS.load(core::sync::atomic::Ordering::Relaxed) as u64
+}

@@ -2,8 +2,6 @@
 
 use core::{fmt, ops::Deref};
 
-use crate::sync::SharedStr;
-
 /// A pool's name, cheap to copy into an error.
 #[derive(Clone)]
 pub struct Name(Text);
@@ -11,8 +9,8 @@ pub struct Name(Text);
 #[derive(Clone)]
 enum Text {
     Static(&'static str),
-    #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
-    Shared(SharedStr),
+    #[cfg(feature = "alloc")]
+    Heap(alloc::sync::Arc<str>),
 }
 
 impl From<&'static str> for Name {
@@ -25,7 +23,7 @@ impl From<&'static str> for Name {
 #[cfg(feature = "alloc")]
 impl From<alloc::string::String> for Name {
     fn from(name: alloc::string::String) -> Self {
-        Self(Text::Shared(name.into()))
+        Self(Text::Heap(name.into()))
     }
 }
 
@@ -35,7 +33,8 @@ impl Deref for Name {
     fn deref(&self) -> &str {
         match &self.0 {
             Text::Static(name) => name,
-            Text::Shared(name) => name,
+            #[cfg(feature = "alloc")]
+            Text::Heap(name) => name,
         }
     }
 }
@@ -43,5 +42,11 @@ impl Deref for Name {
 impl fmt::Debug for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(&**self, f)
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self)
     }
 }

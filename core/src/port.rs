@@ -1,26 +1,46 @@
-//! What a platform supplies: a lock, a way to sleep and a way to start workers.
+//! What a backend supplies: a lock, a way to sleep and a way to start workers.
 //!
 //! `docs/porting.md` walks through an implementation.
-#![allow(unsafe_code, reason = "declares a trait that memory safety rests on")]
 
-use core::time::Duration;
+use core::{ops::Deref, time::Duration};
 
-use crate::time::Instant;
+pub use crate::raw::lock::{Held, Lock};
+use crate::{
+    pool::{Job, Pool, UnrunJobs},
+    storage::Storage,
+    time::Instant,
+};
 
-/// The one lock of a pool.
+/// A kind of pool: a platform and a storage. Code that is generic over this trait runs on OS
+/// threads, in firmware and in tests.
 ///
-/// # Safety
+/// ```
+/// use ebbpool_core::{PoolHandle, Port};
 ///
-/// No two calls of [`with`](Self::with) on one value may overlap, on any thread, core or interrupt
-/// that uses the pool, and each must see the writes of the call before it.
+/// fn double(pool: &PoolHandle<impl Port>, n: u32) -> Option<u32> {
+///     pool.submit(move || n * 2).ok()?.join().ok()
+/// }
 ///
-/// One call inside another is an overlap. Sections call [`Parker::unpark`] and [`Parker::now`], so a
-/// lock that lets its holder in again, as a critical section does, is sound only with a port whose
-/// methods never call the pool.
-pub unsafe trait Lock {
-    /// Runs `section` under the lock. A section is short, never blocks, never locks again and runs
-    /// no user code.
-    fn with<R>(&self, section: impl FnOnce() -> R) -> R;
+/// assert_eq!(double(&ebbpool::ThreadPool::single(), 21), Some(42));
+/// ```
+pub trait Port: Sized + 'static {
+    /// Pools with the same platform share their code, whatever their storage.
+    type Platform: Platform;
+
+    /// [`capacities!`](crate::capacities), or `Growing` with the `alloc` feature.
+    type Storage: Storage;
+
+    /// What handles keep the pool alive with: `&'static Pool<Self>` or `Arc<Pool<Self>>`.
+    type Shared: Shared<Self>;
+
+    /// What `shutdown_now` returns: a `Vec<Job>` if the storage grows, and otherwise [`UnrunJobs`].
+    type Unrun: From<UnrunJobs<Self>> + IntoIterator<Item = Job<Self>>;
+}
+
+/// An operating system, a kernel or a bare chip.
+pub trait Platform: Parker + ThreadSpawner + Sized + Send + Sync + 'static {
+    /// The pool's lock.
+    type Lock: Lock + Default + Send + Sync;
 }
 
 /// Sleeping, waking and the clock.
@@ -28,9 +48,11 @@ pub unsafe trait Lock {
 /// Each thread has one token. Waking leaves the token, also before the thread sleeps, and
 /// [`park`](Self::park) takes it. A wake-up has two halves, so that a port can do the part that must
 /// not be separated from the pool's decision under the lock, and the slow part after it.
+///
+/// Every method but `park`, `flush` and `poll` may be called under the lock, and must not call the pool.
 pub trait Parker {
     /// A way to reach one thread. The pool uses it only while that thread is inside the pool.
-    type Thread: Send + Sync;
+    type Thread: PartialEq + Send + Sync;
 
     /// What remains to be done for the threads that were woken in one hold of the lock.
     type Wakeups: Default;
@@ -38,44 +60,27 @@ pub trait Parker {
     /// For how long a submitter that has just blocked may sleep on, though there is room, while the
     /// queue is still more than half full. Where a wake-up costs as much as many tasks, this lets one
     /// refill many slots. With zero it is woken at the first free slot.
-    const DOZE: Duration = Duration::ZERO;
+    const LOW_WATERMARK_WAIT: Duration = Duration::ZERO;
+
+    /// How far [`now`](Self::now) can move while [`tick`](Self::tick) stays the same.
+    const TICK_LAG: Duration = Duration::ZERO;
 
     /// The calling thread. Not for interrupts.
     fn current(&self) -> Self::Thread;
 
     /// Sleeps until the caller, `me`, has a token or the clock reaches `deadline`. It may return
-    /// early. Never called under the lock or from an interrupt.
-    fn park(&self, me: &Self::Thread, deadline: Option<Instant>);
-
-    /// As [`park`](Self::park), for a worker that waits for a task. A port may poll first.
-    #[inline]
-    fn park_idle(&self, me: &Self::Thread, deadline: Option<Instant>) {
-        self.park(me, deadline);
-    }
-
-    /// As [`park`](Self::park), for a submitter that waits for room. A port may poll first.
-    #[inline]
-    fn park_blocked(&self, me: &Self::Thread, deadline: Option<Instant>) {
-        self.park(me, deadline);
-    }
-
-    /// Gives a joiner the chance to poll `ready` for a moment before it sleeps.
-    #[inline]
-    fn spin_until(&self, _ready: impl Fn() -> bool) {}
+    /// early, and may poll first. Not for interrupts.
+    fn park(&self, me: &Self::Thread, deadline: Option<Instant>, reason: ParkReason);
 
     /// The first half of waking `thread`. Called under the lock, perhaps in an interrupt: it must
     /// neither block nor switch threads.
-    ///
-    /// # Safety
-    ///
-    /// The caller must hold a lock of this port's kind, and the thread must not have ended.
-    unsafe fn unpark(&self, thread: &Self::Thread, wakeups: &mut Self::Wakeups);
+    fn unpark(&self, thread: &Self::Thread, wakeups: &mut Self::Wakeups, held: Held<'_>);
 
     /// The second half, called after every hold of the lock by a thread. When it returns, each
     /// thread given to [`unpark`](Self::unpark) has its token.
     fn flush(&self, wakeups: Self::Wakeups);
 
-    /// Reads a clock that never goes back. Called anywhere: under the lock and in interrupts too.
+    /// Reads a clock that never goes back. Also called in interrupts.
     fn now(&self) -> Instant;
 
     /// How far [`now`](Self::now) can lag behind the true time: one tick. The pool adds it to every
@@ -84,6 +89,35 @@ pub trait Parker {
     fn resolution(&self) -> Duration {
         Duration::ZERO
     }
+
+    /// A reading that is much cheaper than [`now`](Self::now), and changes when that has moved.
+    /// While it stays the same, pending timers cost no reading of the clock.
+    #[inline]
+    fn tick(&self) -> Option<u32> {
+        None
+    }
+
+    /// Whether the clock has fallen behind and will jump ahead, as at the end of a tickless sleep.
+    /// The pool then begins a delay only when the clock is right again.
+    #[inline]
+    fn is_clock_stale(&self, _: Held<'_>) -> bool {
+        false
+    }
+
+    /// Gives a joiner the chance to poll `is_ready` for a moment before it takes the lock to sleep.
+    #[inline]
+    fn poll(&self, _is_ready: impl Fn() -> bool) {}
+}
+
+/// What a thread is about to sleep for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ParkReason {
+    /// A worker waits for a task.
+    Idle,
+    /// A submitter waits for room.
+    Full,
+    /// Any other wait.
+    Other,
 }
 
 /// A [`Parker`] whose pool can be fed from interrupts.
@@ -95,28 +129,36 @@ pub trait InterruptParker: Parker {
 /// Starts the threads that workers run on.
 pub trait ThreadSpawner {
     /// Whether every worker slot has a thread of its own for good, which calls
-    /// [`Pool::run_worker`](crate::Pool::run_worker) once and lies dormant there while the slot is
-    /// unused. Starting a worker is then a wake-up: it cannot fail, an interrupt may do it, and
-    /// [`spawn`](Self::spawn) is never called.
+    /// [`Pool::run_worker`] once and lies dormant there while the slot is unused. Starting a worker
+    /// is then a wake-up: it cannot fail, an interrupt may do it, and [`spawn`](Self::spawn) is
+    /// never called.
     const RESIDENT: bool = false;
 
-    /// Starts a thread that calls [`Pool::run_worker`](crate::Pool::run_worker) with `worker`.
+    /// Starts a thread that calls [`Pool::run_worker`] with `worker`, and then [`Pool::vacate`].
     /// Never called under the lock or from an interrupt, and must not unwind.
+    ///
+    /// A pool at its max size may use a slot again before it is vacated. The new thread should then
+    /// wait for the old one to end.
     ///
     /// # Errors
     ///
-    /// Fails if, and only if, that call will never be made.
+    /// Fails if, and only if, `run_worker` will never be called.
     fn spawn(&self, worker: WorkerId) -> Result<(), SpawnError>;
 
-    /// Whether the caller is user code inside [`spawn`](Self::spawn), which can neither start
-    /// another worker nor wait for this one.
+    /// The caller's slot, if it is one of this pool's workers. Not for interrupts.
+    fn current_worker(&self) -> Option<WorkerId>;
+
+    /// Runs a task inside the one that waits for it. A port that can should see to enough stack.
     #[inline]
-    fn is_spawning(&self) -> bool {
-        false
+    fn run_nested(&self, task: impl FnOnce()) {
+        task();
     }
 
-    /// The caller's slot, if it is inside this pool's `run_worker`. Not for interrupts.
-    fn current_worker(&self) -> Option<WorkerId>;
+    /// Whether this process is a fork of the one that has the pool's threads.
+    #[inline]
+    fn is_forked(&self) -> bool {
+        false
+    }
 }
 
 /// A thread could not be started.
@@ -143,5 +185,47 @@ impl WorkerId {
     #[must_use]
     pub const fn index(self) -> usize {
         self.0.get() as usize - 1
+    }
+}
+
+/// A pointer to a pool: `&'static Pool<P>`, or `Arc<Pool<P>>`. It has no other implementations.
+pub trait Shared<P: Port>:
+    sealed::Sealed<P> + Deref<Target = Pool<P>> + Clone + Send + Sync + Unpin + 'static
+{
+}
+
+pub(crate) mod sealed {
+    use super::{Pool, Port, Shared};
+    use crate::{extras::Modifiers, port::Platform};
+
+    pub trait Sealed<P: Port> {
+        /// A handle's deadline and lane. A static pool has neither, so its handles are `Copy`.
+        type Modifiers: Modifiers;
+
+        fn as_static(&self) -> Option<&'static Pool<P>>;
+    }
+
+    impl<P: Port<Platform: Platform>> Shared<P> for &'static Pool<P> {}
+
+    impl<P: Port> Sealed<P> for &'static Pool<P> {
+        type Modifiers = ();
+
+        #[inline]
+        fn as_static(&self) -> Option<&'static Pool<P>> {
+            Some(self)
+        }
+    }
+
+    #[cfg(feature = "alloc")]
+    impl<P: Port> Shared<P> for alloc::sync::Arc<Pool<P>> {}
+
+    #[cfg(feature = "alloc")]
+    impl<P: Port> Sealed<P> for alloc::sync::Arc<Pool<P>> {
+        type Modifiers = crate::extras::HeapModifiers;
+
+        #[inline]
+        fn as_static(&self) -> Option<&'static Pool<P>> {
+            None
+        }
     }
 }

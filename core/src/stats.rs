@@ -26,7 +26,7 @@ pub struct Stats {
     pub size: usize,
     /// Workers that have a task.
     pub active: usize,
-    /// Tasks that wait for a worker, due timers among them.
+    /// Tasks that wait for a worker or in a lane, due timers among them. It can exceed the capacity.
     pub queued: usize,
     /// The largest size so far.
     pub largest: usize,
@@ -38,8 +38,19 @@ pub struct Stats {
     pub queue_capacity: Option<usize>,
     /// Timers that are not yet due.
     pub timers: usize,
+    /// Tasks that the pool has taken on. Each run of a periodic task or a work item is one. While no
+    /// worker runs one task inside another, it is the sum of `completed`, `cancelled`, `expired`,
+    /// `active`, `queued` and `timers`.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub accepted: u64,
     /// Tasks that workers have run, with or without a panic. Each run of a periodic task is one.
     pub completed: u64,
+    /// Accepted tasks that left unrun: cancelled, displaced, or given back by a shutdown.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub cancelled: u64,
+    /// Accepted tasks whose deadline passed before they could start.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub expired: u64,
     /// Tasks refused, discarded or displaced.
     pub rejected: u64,
     /// Panics that the pool caught: of tasks on its workers, and of hooks, destructors and wakers.
@@ -67,6 +78,19 @@ pub struct Timing {
     pub longest_running: Option<Duration>,
 }
 
+/// A task that a worker is running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Running {
+    /// The worker's slot, from 0.
+    pub worker: usize,
+    /// The name that the task was [given](crate::PoolHandle::named).
+    pub name: Option<&'static str>,
+    /// How long the worker has been at it, if the pool has timing on.
+    pub elapsed: Option<Duration>,
+}
+
 impl fmt::Display for Stats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
@@ -82,6 +106,12 @@ impl fmt::Display for Stats {
             ", completed {}, rejected {}, panicked {}",
             self.completed, self.rejected, self.panicked
         )?;
+        if self.cancelled > 0 {
+            write!(f, ", cancelled {}", self.cancelled)?;
+        }
+        if self.expired > 0 {
+            write!(f, ", expired {}", self.expired)?;
+        }
         if self.timers > 0 {
             write!(f, ", timers {}", self.timers)?;
         }

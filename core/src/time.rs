@@ -1,6 +1,8 @@
-//! Points in time.
+//! Points in time, and the spacing of periodic runs.
 
 use core::time::Duration;
+
+const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 /// A reading of a port's clock, in nanoseconds from any start. Arithmetic on it saturates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -8,6 +10,8 @@ use core::time::Duration;
 pub struct Instant(u64);
 
 impl Instant {
+    pub(crate) const ZERO: Self = Self(0);
+
     /// Where sums saturate, 584 years from the start. No wait ends there.
     pub(crate) const NEVER: Self = Self(u64::MAX);
 
@@ -26,56 +30,124 @@ impl Instant {
     }
 
     /// The instant `span` later.
+    #[inline]
     #[must_use]
-    pub fn plus(self, span: Duration) -> Self {
-        let nanos = u64::try_from(span.as_nanos()).unwrap_or(u64::MAX);
-        Self(self.0.saturating_add(nanos))
+    pub const fn plus(self, span: Duration) -> Self {
+        self.plus_nanos(nanos(span))
     }
 
     /// The time since `earlier`, or zero if it is later.
     #[inline]
     #[must_use]
     pub const fn since(self, earlier: Self) -> Duration {
-        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+        duration(self.nanos_since(earlier))
+    }
+
+    #[inline]
+    pub(crate) const fn plus_nanos(self, nanos: u64) -> Self {
+        Self(self.0.saturating_add(nanos))
+    }
+
+    #[inline]
+    pub(crate) const fn nanos_since(self, earlier: Self) -> u64 {
+        self.0.saturating_sub(earlier.0)
+    }
+
+    /// The first reading at which `nanos` have surely passed, on a clock that lags by up to `tick`.
+    #[inline]
+    pub(crate) const fn surely_after(self, nanos: u64, tick: Duration) -> Self {
+        if nanos == 0 { self } else { self.plus_nanos(nanos).plus(tick) }
     }
 
     /// This instant as a parker's deadline.
+    #[inline]
     pub(crate) fn as_deadline(self) -> Option<Self> {
         (self != Self::NEVER).then_some(self)
     }
+}
 
-    /// The first reading at which `span` has surely passed, on a clock that lags by up to `tick`.
-    pub(crate) fn surely_after(self, span: Duration, tick: Duration) -> Self {
-        if span.is_zero() {
-            return self;
+/// `span` in nanoseconds, saturating.
+#[inline]
+pub(crate) const fn nanos(span: Duration) -> u64 {
+    if span.as_secs() >= u64::MAX / NANOS_PER_SECOND {
+        return u64::MAX;
+    }
+    span.as_secs() * NANOS_PER_SECOND + span.subsec_nanos() as u64
+}
+
+pub(crate) const fn duration(nanos: u64) -> Duration {
+    let (seconds, rest) = div_rem(nanos, NANOS_PER_SECOND);
+    Duration::new(seconds, rest as u32)
+}
+
+#[inline]
+const fn div_rem(dividend: u64, divisor: u64) -> (u64, u64) {
+    if cfg!(target_pointer_width = "64") {
+        (dividend / divisor, dividend % divisor)
+    } else {
+        long_division(dividend, divisor)
+    }
+}
+
+/// The compiler's own 64-bit division costs a small chip a kilobyte of flash.
+const fn long_division(mut rest: u64, divisor: u64) -> (u64, u64) {
+    let (mut quotient, mut step, mut bit) = (0, divisor, 1_u64);
+    while step <= rest >> 1 {
+        (step, bit) = (step << 1, bit << 1);
+    }
+    while bit > 0 {
+        if rest >= step {
+            (rest, quotient) = (rest - step, quotient | bit);
         }
-        self.plus(span).plus(tick)
+        (step, bit) = (step >> 1, bit >> 1);
     }
+    (quotient, rest)
 }
 
-/// A value that only pools with timing have room for: `N` is 1 or 0.
+/// How a periodic task's runs are spaced. They never overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum Repeat {
+    /// Run n is due n periods after the first. Those whose time has passed are skipped, and counted
+    /// in [`Stats::missed_runs`](crate::Stats::missed_runs).
+    FixedRate,
+    /// As `FixedRate`, but late runs follow back to back, as in the JDK.
+    CatchingUp,
+    /// Each run is due one period after the last one ended.
+    FixedDelay,
+}
+
+/// The next run of a periodic task.
 #[derive(Clone, Copy)]
-pub struct Nanos<const N: usize>([[u32; 2]; N]);
-
-/// A count of nanoseconds that may be kept nowhere, and then reads as zero.
-pub trait Tally: Copy + Send {
-    const IS_KEPT: bool;
-    const ZERO: Self;
-    fn of(nanos: u64) -> Self;
-    fn get(self) -> u64;
+pub(crate) struct NextRun {
+    pub(crate) due: Instant,
+    pub(crate) missed: u64,
 }
 
-impl<const N: usize> Tally for Nanos<N> {
-    const IS_KEPT: bool = N > 0;
-    const ZERO: Self = Self([[0; 2]; N]);
-
-    // In halves, since an empty array of `u64` would still pad its neighbours to eight bytes.
-    fn of(nanos: u64) -> Self {
-        Self([[nanos as u32, (nanos >> 32) as u32]; N])
+impl NextRun {
+    /// After the run that was due at `last` and has ended `now`. `period` is not zero.
+    pub(crate) fn at_fixed_rate(last: Instant, period: u64, now: Instant) -> Self {
+        let due = last.plus_nanos(period);
+        if due >= now {
+            return Self { due, missed: 0 };
+        }
+        let (whole, rest) = div_rem(now.nanos_since(due) - 1, period);
+        Self { due: now.plus_nanos(period - 1 - rest), missed: whole + 1 }
     }
+}
 
-    fn get(self) -> u64 {
-        let join = |&[low, high]: &[u32; 2]| u64::from(low) | (u64::from(high) << 32);
-        self.0.first().map_or(0, join)
+#[cfg(test)]
+mod tests {
+    use super::long_division;
+
+    #[test]
+    fn long_division_agrees_with_the_processor_s() {
+        let edges = (0..64).flat_map(|bits| [1_u64 << bits, (1 << bits) + 1, u64::MAX >> bits]);
+        for dividend in edges.clone().chain([0]) {
+            for divisor in edges.clone().chain([1_000_000_000]) {
+                let expected = (dividend / divisor, dividend % divisor);
+                assert_eq!(long_division(dividend, divisor), expected);
+            }
+        }
     }
 }

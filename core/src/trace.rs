@@ -14,44 +14,42 @@ pub(crate) enum Event<'a> {
     Entered(State),
 }
 
-pub(crate) use enabled::{Origin, emit};
+#[cfg(feature = "alloc")]
+pub(crate) use enabled::Span;
+pub(crate) use enabled::emit;
 
 #[cfg(feature = "tracing")]
 mod enabled {
-    use tracing::{Span, debug, error, info, span::Entered, warn};
+    use tracing::{debug, error, info, warn};
 
     use super::{Event, Name};
     use crate::sync;
 
     /// The span that a task was submitted in.
-    pub(crate) struct Origin(Option<Span>);
+    pub(crate) struct Span(Option<tracing::Span>);
 
-    impl Origin {
-        pub(crate) const NONE: Self = Self(None);
-
-        pub(crate) fn here() -> Self {
-            Self(call_subscriber(Span::current))
+    impl Span {
+        pub(crate) fn current() -> Option<Self> {
+            let span = call_subscriber(tracing::Span::current).filter(|span| !span.is_none())?;
+            Some(Self(Some(span)))
         }
 
-        pub(crate) fn enter<R>(&self, task: impl FnOnce() -> R) -> R {
-            let _inside = Inside(self.0.as_ref().and_then(|span| call_subscriber(|| span.enter())));
-            task()
+        pub(crate) fn enter(&self) -> Entered<'_> {
+            Entered(self.0.as_ref().and_then(|span| call_subscriber(|| span.enter())))
         }
     }
 
-    struct Inside<'a>(Option<Entered<'a>>);
+    pub(crate) struct Entered<'a>(Option<tracing::span::Entered<'a>>);
 
-    impl Drop for Inside<'_> {
+    impl Drop for Entered<'_> {
         fn drop(&mut self) {
             call_subscriber(|| self.0 = None);
         }
     }
 
-    impl Drop for Origin {
+    impl Drop for Span {
         fn drop(&mut self) {
-            if let Some(span) = self.0.take() {
-                call_subscriber(|| drop(span));
-            }
+            call_subscriber(|| self.0 = None);
         }
     }
 
@@ -84,19 +82,18 @@ mod enabled {
 mod enabled {
     use super::{Event, Name};
 
-    pub(crate) struct Origin;
+    #[cfg(feature = "alloc")]
+    pub(crate) enum Span {}
 
-    impl Origin {
-        pub(crate) const NONE: Self = Self;
-
+    #[cfg(feature = "alloc")]
+    impl Span {
         #[inline]
-        pub(crate) fn here() -> Self {
-            Self
+        pub(crate) fn current() -> Option<Self> {
+            None
         }
 
-        #[inline]
-        pub(crate) fn enter<R>(&self, task: impl FnOnce() -> R) -> R {
-            task()
+        pub(crate) fn enter(&self) -> &Self {
+            self
         }
     }
 

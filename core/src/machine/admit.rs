@@ -1,306 +1,440 @@
 //! Admission: below core size start a worker, else queue, else grow up to max, else the policy.
 
-use core::time::Duration;
-
-use super::{Machine, NewWorker, Platform};
+use super::{Machine, NewWorker, Phase};
 use crate::{
     config::Policy,
-    error::{Refusal, RejectReason},
-    hold::Hold,
-    parcel::Parcel,
-    port::WorkerId,
-    queue::Item,
-    storage::Storage,
-    task::TimerSlot,
-    time::{Instant, Tally},
+    ctl::State,
+    error::{RejectError, RejectReason},
+    meta::Class,
+    port::{Platform, WorkerId},
+    raw::{job::Job, lock::Guard, submission::Submission, wait::WaitQueue},
+    time::{Instant, nanos},
 };
 
-#[derive(Clone, Copy)]
-pub(crate) enum Route {
-    Now,
-    Timer(Instant, TimerSlot),
-}
+/// How many tasks one thread may run inside each other in place of submitting them.
+const CALLER_RUNS_DEPTH: usize = 32;
+const CALLER_RUNS_DEPTH_IN_FIXED_STORAGE: usize = 4;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum WhenFull {
     ApplyPolicy,
     Refuse,
+    /// As `Policy::Block`.
     Wait,
-    /// Refuses without counting it, for a caller that has another way to run the task.
+    /// For a scoped task: goes over the bound, or in fixed storage declines.
+    Exceed,
+    /// Refuses without counting it, for a caller that has another way.
     Decline,
+}
+
+impl WhenFull {
+    /// Whether a refusal is counted and logged.
+    pub(crate) fn is_counted(self) -> bool {
+        !matches!(self, Self::Exceed | Self::Decline)
+    }
 }
 
 /// One submission, over all its attempts.
 #[derive(Clone, Copy)]
 pub(crate) struct Request {
-    pub(crate) route: Route,
-    pub(crate) priority: i32,
     pub(crate) when_full: WhenFull,
-    /// False from a failed spawn until a wait for room, and where none may be tried.
-    pub(crate) may_spawn: bool,
-    pub(crate) may_await_start: bool,
+    /// An interrupt can neither spawn a thread nor wait.
+    pub(crate) is_interrupt: bool,
+    /// A future holds up nobody while it waits.
+    pub(crate) is_future: bool,
+    /// From a failed spawn until a wait for room.
+    pub(super) has_failed_to_spawn: bool,
+    /// It has displaced a job, whose place is kept for it.
+    pub(super) has_displaced: bool,
     /// The submitter, if it is a worker and so must not wait for room.
     pub(crate) worker: Option<WorkerId>,
-    /// When it first had to wait for room.
-    pub(crate) blocked_since: Option<Instant>,
-    /// The longest that it will wait for room, whatever the policy.
-    pub(crate) patience: Duration,
     /// The worker that it has just tried to spawn, and whether that started.
     pub(crate) spawned: Option<(WorkerId, bool)>,
+    /// When it first had to wait for room, or `NEVER`.
+    pub(super) blocked_since: Instant,
+    /// When it stops waiting for room, whatever the policy.
+    pub(crate) gives_up: Instant,
 }
 
 impl Request {
     #[inline]
-    pub(crate) const fn new(route: Route, priority: i32, when_full: WhenFull) -> Self {
+    pub(crate) const fn new(when_full: WhenFull) -> Self {
         Self {
-            route,
-            priority,
             when_full,
-            may_spawn: true,
-            may_await_start: true,
+            is_interrupt: false,
+            is_future: false,
+            has_failed_to_spawn: false,
+            has_displaced: false,
             worker: None,
-            blocked_since: None,
-            patience: Duration::MAX,
             spawned: None,
+            blocked_since: Instant::NEVER,
+            gives_up: Instant::NEVER,
         }
     }
 }
 
-/// What the submitter is to do. After `Accepted` its parcel is empty, and after `Displaced` the
-/// displaced task is beside it; in all other cases it still has its task.
-#[derive(Clone, Copy)]
+/// What the submitter is to do. A verdict that has a job has taken the closure, as `Accepted` has;
+/// one that has `None` has left it in the submission, because it has no handle and no slot.
 pub(crate) enum Verdict {
     Accepted,
-    Displaced,
+    /// Accepted far over the bound: [pace](Machine::pace) the submitter.
+    Overfull,
+    /// Discard this older job, and ask again.
+    Displace(Job),
     /// Spawn this worker's thread, and ask again with the outcome in `Request::spawned`.
     Spawn(WorkerId),
-    /// Sleep on the room list, until this deadline at most, and ask again.
-    Wait(Option<Instant>),
-    /// Run it. If that is in place of a worker's wait, call [`Machine::end_nested`] afterwards.
-    RunOnCaller(Option<WorkerId>),
-    Discard,
-    /// Offer it to the handler, and if that declines call [`Machine::count_rejection`].
-    Offer(Refusal),
-    Refused(Refusal),
+    /// Wait for room, until this time at most, and ask again.
+    Wait(Instant),
+    /// As `Wait`, for a future, which takes its closure back meanwhile.
+    Pending(RejectError),
+    RunOnCaller(Option<Job>),
+    Discard(Option<Job>),
+    /// Its deadline passed while it waited for room.
+    Expire(Job),
+    /// Offer it to the handler, and then call [`Machine::end_offer`].
+    Offer,
+    Refused(RejectError),
 }
 
-impl<S: Storage, K: Platform> Machine<S, K> {
-    /// The common case of [`admit`](Self::admit): takes the task if that needs no worker or policy.
-    #[inline(always)]
-    pub(crate) fn accept(
-        &mut self,
-        parcel: &mut Parcel<S>,
-        priority: i32,
-        hold: &mut Hold<'_, K>,
-    ) -> bool {
-        self.ctl.is_running() && !self.grows_before_placing() && self.place(parcel, priority, hold)
+impl<K: Platform> Machine<K> {
+    /// The common case of [`admit`](Self::admit): takes the task if it needs no worker, rule or policy.
+    #[inline]
+    pub(crate) fn try_accept(&mut self, submission: &mut Submission<'_>, guard: &mut Guard<'_, K>) -> bool {
+        self.ctl.is_running()
+            && !self.grows_before_placing()
+            && !self.buffering.is_open()
+            && !submission.extras.has_rules()
+            && self.memory.has_cell_for(submission)
+            && self.place(submission, guard)
     }
 
     pub(crate) fn admit(
         &mut self,
-        parcel: &mut Parcel<S>,
-        displaced: &mut Parcel<S>,
+        submission: &mut Submission<'_>,
         request: &mut Request,
-        hold: &mut Hold<'_, K>,
+        guard: &mut Guard<'_, K>,
     ) -> Verdict {
-        let is_timer = Self::is_timer(request);
+        self.gather(guard);
+        if request.has_displaced {
+            self.queue.reserve_place(false);
+        }
         // The task stayed with its submitter during the spawn, so a failure has nothing to take back.
-        if let Some((id, started)) = request.spawned.take().filter(|_| !K::RESIDENT) {
-            self.end_spawn(id, started, hold);
-            if !started {
-                request.may_spawn = false;
-            } else if self.ctl.is_running() && !is_timer {
-                return self.begin_with(id, parcel, request, hold);
-            } else {
-                self.employ(id, hold);
+        let mut fresh = self.take_spawned(request, guard);
+        let verdict = self.decide(submission, request, &mut fresh, guard);
+        if let Some(id) = fresh {
+            self.employ(id, guard);
+        }
+        // It may have left unused the place that it made, or was woken for.
+        let has_waited = request.blocked_since != Instant::NEVER && !matches!(verdict, Verdict::Wait(_));
+        if (core::mem::take(&mut request.has_displaced) || has_waited) && self.has_place() {
+            self.note_room(guard);
+        }
+        request.has_displaced = matches!(verdict, Verdict::Displace(_));
+        verdict
+    }
+
+    fn decide(
+        &mut self,
+        submission: &mut Submission<'_>,
+        request: &mut Request,
+        fresh: &mut Option<WorkerId>,
+        guard: &mut Guard<'_, K>,
+    ) -> Verdict {
+        if let Some(reason) = self.why_closed().filter(|_| !self.may_extend_scope(request)) {
+            return self.refuse(reason, request);
+        }
+        if !self.memory.has_cell_for(submission) {
+            return self.refuse(RejectReason::NoResultSlot, request);
+        }
+        let may_start = self.lanes.are_free(&submission.extras);
+        let wants_worker = may_start && (fresh.is_some() || self.wants_worker());
+        if wants_worker {
+            match self.obtain_worker(fresh, request, guard) {
+                Some(NewWorker::ToSpawn(id)) => return Verdict::Spawn(id),
+                Some(NewWorker::Ready(id)) => return self.start_with(id, submission, guard),
+                None => {}
             }
         }
-        if !self.ctl.is_running() {
-            return self.refuse(RejectReason::ShutDown, request);
-        }
-        if !self.settings.are_set() {
-            return self.refuse(RejectReason::NotStarted, request);
-        }
-        if is_timer && self.timers.held >= self.settings.timer_capacity {
-            return self.refuse(RejectReason::Saturated, request);
-        }
-
-        // A timer needs some worker to be live. Whether it needs a free one is a later chore.
-        let wants_worker = if is_timer { self.ctl.count() == 0 } else { self.wants_worker() };
-        if wants_worker && (K::RESIDENT || request.may_spawn) {
-            return match self.add_worker(hold) {
-                NewWorker::ToSpawn(id) => Verdict::Spawn(id),
-                NewWorker::Ready(id) => self.begin_with(id, parcel, request, hold),
-            };
-        }
-        if self.route(parcel, request, hold) {
+        if may_start && self.place(submission, guard) {
+            self.open_buffers_for(submission.class);
             Verdict::Accepted
-        } else if self.live() == 0 && self.starting() > 0 && request.may_await_start {
-            Verdict::Wait(None)
-        } else if wants_worker || self.live() == 0 {
+        } else if self.live() == 0 {
+            self.without_worker(request, guard)
+        } else if self.has_room() || request.has_displaced {
+            // One for one, also when a lowered capacity has left the queue over its limit.
+            self.push(submission, guard);
+            Verdict::Accepted
+        } else if wants_worker && request.when_full != WhenFull::Exceed {
             self.refuse(RejectReason::SpawnFailed, request)
         } else {
-            self.apply_policy(parcel, displaced, request, hold)
-        }
-    }
-
-    pub(crate) fn end_nested(&mut self, id: WorkerId) {
-        self.crew[id].nesting -= 1;
-    }
-
-    pub(crate) fn count_rejection(&mut self) {
-        self.rejected += 1;
-    }
-
-    pub(crate) fn refusal(&self, reason: RejectReason, is_timer: bool) -> Refusal {
-        let (waiting, capacity) = if is_timer {
-            (self.timers.held, self.settings.timer_capacity)
-        } else {
-            (self.backlog.load(), self.capacity)
-        };
-        Refusal {
-            reason,
-            is_timer,
-            size: self.ctl.count(),
-            max_size: self.settings.max_size,
-            waiting,
-            capacity,
-        }
-    }
-
-    #[inline(never)]
-    fn refuse(&mut self, reason: RejectReason, request: &Request) -> Verdict {
-        if request.when_full != WhenFull::Decline {
-            self.count_rejection();
-        }
-        Verdict::Refused(self.refusal(reason, Self::is_timer(request)))
-    }
-
-    #[inline]
-    fn is_timer(request: &Request) -> bool {
-        S::LIMITS.timers > 0 && matches!(request.route, Route::Timer(..))
-    }
-
-    /// Makes this the first task of a new worker, ahead of the queue.
-    fn begin_with(
-        &mut self,
-        id: WorkerId,
-        parcel: &mut Parcel<S>,
-        request: &Request,
-        hold: &mut Hold<'_, K>,
-    ) -> Verdict {
-        if Self::is_timer(request) {
-            self.employ(id, hold);
-            self.route(parcel, request, hold);
-        } else {
-            self.receive(parcel, hold);
-            self.hand(id, parcel.take(), hold);
-        }
-        Verdict::Accepted
-    }
-
-    /// Takes the task if it needs no new worker.
-    #[inline(never)]
-    fn route(&mut self, parcel: &mut Parcel<S>, request: &Request, hold: &mut Hold<'_, K>) -> bool {
-        match request.route {
-            Route::Timer(due, slot) if S::LIMITS.timers > 0 => {
-                let has_worker = self.live() > 0;
-                if has_worker {
-                    self.add_timer(parcel.take(), due, slot, request.priority, hold);
-                }
-                has_worker
-            }
-            _ => self.place(parcel, request.priority, hold),
+            self.apply_policy(submission, request, may_start, guard)
         }
     }
 
     /// Hands the task to an idle worker, or queues it for a live one.
-    #[inline(always)]
-    fn place(&mut self, parcel: &mut Parcel<S>, priority: i32, hold: &mut Hold<'_, K>) -> bool {
-        if self.crew.newest_idle().is_none() && !(self.has_room() && self.live() > 0) {
+    #[inline]
+    fn place(&mut self, submission: &mut Submission<'_>, guard: &mut Guard<'_, K>) -> bool {
+        if let Some(id) = self.workers.pop_idle() {
+            let job = self.accept(submission, guard);
+            let job = self.enter_free_lanes(job);
+            self.deliver(id, job, guard);
+        } else if self.has_room() && self.live() > 0 {
+            self.push(submission, guard);
+        } else {
             return false;
-        }
-        self.receive(parcel, hold);
-        match self.crew.pop_idle() {
-            Some((id, worker)) => worker.deliver(id, parcel.take(), hold),
-            None => self.backlog.push(parcel.take(), priority, hold.key),
         }
         true
     }
 
-    /// The moment of acceptance.
-    #[inline(always)]
-    fn receive(&self, parcel: &mut Parcel<S>, hold: &mut Hold<'_, K>) {
-        if self.is_timing() {
-            parcel.stamp = S::Tally::of(hold.now().as_nanos());
-        }
-        let Some(task) = parcel.as_task() else { return };
-        if let Some(group) = task.get().header().group() {
-            task.enrol(hold.key);
-            // The scope was cancelled while this task was on its way in.
-            if group.signal.is_raised() {
-                task.get().signal.raise(hold.key);
-            }
-            if group.worker.is_some() {
-                hold.call_all(&group.signal.waiters);
+    /// Queues the task, whether or not there is room.
+    #[inline]
+    fn push(&mut self, submission: &mut Submission<'_>, guard: &mut Guard<'_, K>) {
+        if self.is_bare(submission) {
+            self.accepted += 1;
+            self.queue.push_bare(submission);
+        } else {
+            let job = self.accept(submission, guard);
+            if let Some(job) = self.enter_lanes(job, guard) {
+                self.enqueue(job, guard);
             }
         }
+        self.note_worker_taken();
+    }
+
+    /// Whether there is nothing to record of it but the closure.
+    #[inline]
+    fn is_bare(&self, submission: &Submission<'_>) -> bool {
+        self.grows()
+            && !submission.has_handle()
+            && submission.options.name.is_none()
+            && submission.extras.is_none()
+            && self.queue.by_priority.is_none()
+            && self.measure.is_none()
+    }
+
+    /// The moment of acceptance: the closure becomes a job.
+    #[inline]
+    pub(super) fn accept(&mut self, submission: &mut Submission<'_>, guard: &mut Guard<'_, K>) -> Job {
+        self.accepted += 1;
+        let mut job = self.memory.accept(submission, guard);
+        if submission.class == Class::Batch {
+            job.join_group_list(guard);
+        }
+        self.stamp(&mut job, guard);
+        job
+    }
+
+    #[inline]
+    pub(super) fn stamp(&self, job: &mut Job, guard: &Guard<'_, K>) {
+        if self.measure.is_some() {
+            job.meta_mut().time = guard.fresh_now().unwrap_or(Instant::NEVER);
+        }
+    }
+
+    /// Makes this the first job of a new worker, ahead of the queue unless that has a more urgent one.
+    fn start_with(&mut self, id: WorkerId, submission: &mut Submission<'_>, guard: &mut Guard<'_, K>) -> Verdict {
+        let job = self.accept(submission, guard);
+        let job = self.enter_free_lanes(job);
+        self.start_worker_with(id, job, guard);
+        Verdict::Accepted
+    }
+
+    pub(super) fn start_worker_with(&mut self, id: WorkerId, job: Job, guard: &mut Guard<'_, K>) {
+        if self.queue.by_priority.is_some() {
+            self.enqueue(job, guard);
+            self.employ(id, guard);
+        } else {
+            self.workers.set_phase(id, Phase::Busy);
+            self.deliver(id, job, guard);
+        }
+    }
+
+    /// Gives the worker that the submitter has just started, if it has.
+    pub(super) fn take_spawned(&mut self, request: &mut Request, guard: &mut Guard<'_, K>) -> Option<WorkerId> {
+        let (id, has_started) = request.spawned.take().filter(|_| !K::RESIDENT)?;
+        self.end_spawn(id, has_started, guard);
+        request.has_failed_to_spawn = !has_started;
+        has_started.then_some(id)
+    }
+
+    /// The fresh worker, or else a new one if this submitter can start it.
+    pub(super) fn obtain_worker(
+        &mut self,
+        fresh: &mut Option<WorkerId>,
+        request: &Request,
+        guard: &Guard<'_, K>,
+    ) -> Option<NewWorker> {
+        let may_spawn = K::RESIDENT || (!request.has_failed_to_spawn && Self::may_wait(request, guard));
+        fresh.take().map(NewWorker::Ready).or_else(|| may_spawn.then(|| self.add_worker()))
+    }
+
+    /// A thread factory that submits can neither start another worker nor wait for its own.
+    fn may_wait(request: &Request, guard: &Guard<'_, K>) -> bool {
+        !request.is_interrupt && guard.count_role(WaitQueue::SPAWNING, true) == 0
+    }
+
+    /// No job may rest on a start that can still fail.
+    pub(super) fn without_worker(&mut self, request: &Request, guard: &Guard<'_, K>) -> Verdict {
+        if self.starting() > 0 && Self::may_wait(request, guard) {
+            Verdict::Wait(Instant::NEVER)
+        } else {
+            self.refuse(RejectReason::SpawnFailed, request)
+        }
+    }
+
+    pub(super) fn why_closed(&self) -> Option<RejectReason> {
+        if !self.ctl.is_running() {
+            Some(RejectReason::ShutDown)
+        } else {
+            (!self.settings.are_set()).then_some(RejectReason::NotStarted)
+        }
+    }
+
+    /// A pool that is draining lets its busy workers add to the scopes that they are finishing.
+    fn may_extend_scope(&self, request: &Request) -> bool {
+        self.grows()
+            && request.when_full == WhenFull::Exceed
+            && self.state() == State::Shutdown
+            && request.worker.is_some_and(|id| self.workers[id].phase == Phase::Busy)
     }
 
     fn apply_policy(
         &mut self,
-        parcel: &mut Parcel<S>,
-        displaced: &mut Parcel<S>,
+        submission: &mut Submission<'_>,
         request: &mut Request,
-        hold: &mut Hold<'_, K>,
+        may_start: bool,
+        guard: &mut Guard<'_, K>,
     ) -> Verdict {
         let policy = match request.when_full {
             WhenFull::ApplyPolicy => self.settings.policy,
             WhenFull::Wait => Policy::Block,
-            WhenFull::Refuse | WhenFull::Decline => Policy::Abort,
+            WhenFull::Exceed if self.grows() => return self.exceed(submission, guard),
+            WhenFull::Refuse | WhenFull::Exceed | WhenFull::Decline => Policy::Abort,
         };
         match policy {
             Policy::Abort => self.refuse(RejectReason::Saturated, request),
-            Policy::CallerRuns => Verdict::RunOnCaller(None),
-            Policy::Custom => Verdict::Offer(self.refusal(RejectReason::Saturated, false)),
-            Policy::Block | Policy::BlockFor(_) => {
-                let limit =
-                    if let Policy::BlockFor(limit) = policy { limit } else { Duration::MAX };
-                self.block(limit.min(request.patience), request, hold)
+            Policy::CallerRuns if may_start => self.run_on_caller(submission, request, guard),
+            // Running it would break its lane's limit.
+            Policy::CallerRuns | Policy::Block => self.block(submission, request, u64::MAX, guard),
+            Policy::BlockFor(limit) => self.block(submission, request, nanos(limit), guard),
+            Policy::Custom => {
+                self.memory.reserve(submission);
+                Verdict::Offer
             }
             Policy::Discard | Policy::DiscardOldest => {
-                self.count_rejection();
+                self.totals.rejected += 1;
                 let displaces = matches!(policy, Policy::DiscardOldest);
-                let oldest = displaces.then(|| self.backlog.displace(request.priority, hold.key));
-                let Some(oldest) = oldest.flatten() else {
-                    return Verdict::Discard;
-                };
-                *displaced = oldest;
-                // One for one, also when a lowered capacity has left the queue over its limit.
-                self.receive(parcel, hold);
-                self.backlog.push(parcel.take(), request.priority, hold.key);
-                Verdict::Displaced
+                match displaces.then(|| self.displace(submission.options.priority, guard)).flatten() {
+                    Some(oldest) => Verdict::Displace(oldest),
+                    None => Verdict::Discard(self.detach(submission, guard)),
+                }
             }
         }
     }
 
-    fn block(&mut self, limit: Duration, request: &mut Request, hold: &Hold<'_, K>) -> Verdict {
-        // A worker that waited for room could be the only one able to make any.
-        if let Some(id) = request.worker {
-            if self.crew[id].nesting == S::LIMITS.nesting {
-                return self.refuse(RejectReason::Saturated, request);
-            }
-            self.crew[id].nesting += 1;
-            return Verdict::RunOnCaller(Some(id));
+    fn displace(&mut self, priority: i32, guard: &mut Guard<'_, K>) -> Option<Job> {
+        let in_lane = self.displace_from_lanes(priority);
+        let mut oldest = in_lane.or_else(|| self.queue.displace(priority, &mut self.memory))?;
+        self.queue.reserve_place(true);
+        self.write_off(&mut oldest, guard);
+        Some(oldest)
+    }
+
+    fn block(
+        &mut self,
+        submission: &mut Submission<'_>,
+        request: &mut Request,
+        limit_nanos: u64,
+        guard: &mut Guard<'_, K>,
+    ) -> Verdict {
+        // A worker that waited for room could be the only one able to make any. So could a caller
+        // that has a place in a lane.
+        if request.worker.is_some() || (!request.is_future && self.lanes.has_caller(guard)) {
+            return if self.grows() {
+                self.exceed(submission, guard)
+            } else {
+                self.run_on_caller(submission, request, guard)
+            };
         }
-        // If an old failure made it give up its turn, nobody would call the next in line.
-        request.may_spawn = true;
-        let now = hold.now();
-        let deadline = hold.after(*request.blocked_since.get_or_insert(now), limit);
-        if now < deadline {
-            Verdict::Wait(deadline.as_deadline())
-        } else {
+        // After the wait it tries to spawn again, since that may be what it was woken for.
+        request.has_failed_to_spawn = false;
+        let now = guard.now();
+        request.blocked_since = request.blocked_since.min(now);
+        let expiry = submission.extras.deadline.get().unwrap_or(Instant::NEVER);
+        let end = Self::after(request.blocked_since, limit_nanos, guard).min(request.gives_up);
+        if now >= expiry {
+            self.accepted += 1;
+            self.totals.expired += 1;
+            Verdict::Expire(self.memory.accept(submission, guard))
+        } else if now >= end {
             self.refuse(RejectReason::Saturated, request)
+        } else {
+            Verdict::Wait(end.min(expiry))
+        }
+    }
+
+    /// Goes over the bound.
+    fn exceed(&mut self, submission: &mut Submission<'_>, guard: &mut Guard<'_, K>) -> Verdict {
+        self.push(submission, guard);
+        if self.is_overfull() {
+            return Verdict::Overfull;
+        }
+        self.open_buffers_for(submission.class);
+        Verdict::Accepted
+    }
+
+    fn run_on_caller(
+        &mut self,
+        submission: &mut Submission<'_>,
+        request: &Request,
+        guard: &mut Guard<'_, K>,
+    ) -> Verdict {
+        let depth = if self.grows() { CALLER_RUNS_DEPTH } else { CALLER_RUNS_DEPTH_IN_FIXED_STORAGE };
+        if guard.count_role(WaitQueue::RUNNING_ON_CALLER, true) >= depth {
+            return self.refuse(RejectReason::Saturated, request);
+        }
+        Verdict::RunOnCaller(self.detach(submission, guard).map(|job| self.enter_lanes_on_caller(job)))
+    }
+
+    /// Makes a job of a task that the pool is not taking on. Fixed storage has no slot for a closure.
+    pub(crate) fn detach(&mut self, submission: &mut Submission<'_>, guard: &Guard<'_, K>) -> Option<Job> {
+        (submission.has_handle() || self.grows()).then(|| self.memory.accept(submission, guard))
+    }
+
+    /// For a task that the rejection handler has left.
+    pub(crate) fn end_offer(&mut self, submission: &mut Submission<'_>) -> RejectError {
+        self.memory.unreserve(submission);
+        self.reject(RejectReason::Saturated)
+    }
+
+    #[inline(never)]
+    pub(super) fn refuse(&mut self, reason: RejectReason, request: &Request) -> Verdict {
+        self.totals.rejected += u64::from(request.when_full.is_counted());
+        Verdict::Refused(self.error(reason))
+    }
+
+    /// For a future that has joined the queue of those that wait for room.
+    pub(crate) fn note_pending(&mut self) -> RejectError {
+        self.note_waiter();
+        self.error(RejectReason::Saturated)
+    }
+
+    /// Counts a refusal.
+    pub(crate) fn reject(&mut self, reason: RejectReason) -> RejectError {
+        self.totals.rejected += 1;
+        self.error(reason)
+    }
+
+    #[inline(never)]
+    fn error(&self, reason: RejectReason) -> RejectError {
+        RejectError {
+            reason,
+            pool: self.user.name(),
+            is_timer: false,
+            size: self.ctl.count(),
+            max_size: self.settings.max_size,
+            waiting: self.load(),
+            capacity: self.capacity,
         }
     }
 }

@@ -1,79 +1,269 @@
 //! Starting, changing and ending the pool.
 
-use super::{Machine, Phase, Platform};
+use core::task::Waker;
+
+use super::{JobQueue, Machine, Phase, Worker, queue::Insert, timers::Due, work::Measure};
 use crate::{
-    config::{ConfigError, Queue, Settings},
-    ctl::State,
-    hold::Hold,
-    parcel::Parcel,
-    storage::Storage,
+    config::{Config, ConfigError, Queue, Settings},
+    ctl::{Ctl, State, Status},
+    hooks::HooksRef,
+    meta::Place,
+    name::Name,
+    port::Platform,
+    raw::{job::Job, lock::Guard, memory::Arrays, wait::WaitQueue},
+    storage::{Limits, Storage},
+    sync::Ordering,
     time::Instant,
 };
 
-impl<S: Storage, K: Platform> Machine<S, K> {
-    pub(crate) fn start(&mut self, settings: Settings) -> Result<(), ConfigError> {
+/// What the user gave the pool. Its destructors are user code.
+pub(crate) struct UserCode {
+    pub(crate) name: Option<Name>,
+    pub(crate) hooks: Option<HooksRef>,
+    pub(crate) has_handler: bool,
+    /// What may hold handles to the pool, and so must go when it terminates.
+    #[cfg(feature = "alloc")]
+    pub(crate) kept: alloc::vec::Vec<alloc::boxed::Box<dyn Send>>,
+}
+
+impl UserCode {
+    pub(super) const NONE: Self = Self {
+        name: None,
+        hooks: None,
+        has_handler: false,
+        #[cfg(feature = "alloc")]
+        kept: alloc::vec::Vec::new(),
+    };
+
+    pub(crate) fn name(&self) -> Name {
+        self.name.clone().unwrap_or_else(|| "".into())
+    }
+
+    /// All but the name, for a pool that is terminating.
+    pub(crate) fn take(&mut self) -> Self {
+        let rest = Self { name: self.name.clone(), has_handler: self.has_handler, ..Self::NONE };
+        core::mem::replace(self, rest)
+    }
+}
+
+/// What a storage allows, and the code that only some storages need.
+pub(crate) struct Abilities<K: Platform> {
+    pub(super) limits: Limits,
+    pub(super) measure: Option<Measure<K>>,
+    by_priority: Option<Insert>,
+}
+
+impl<K: Platform> Abilities<K> {
+    pub(crate) const fn of<S: Storage>() -> Self {
+        Self {
+            limits: S::LIMITS,
+            measure: if S::LIMITS.timing { Some(Machine::MEASURE) } else { None },
+            by_priority: if S::LIMITS.priorities { Some(JobQueue::BY_PRIORITY) } else { None },
+        }
+    }
+}
+
+/// The ways to shut down.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Closing {
+    Shutdown,
+    /// As `Shutdown`, but timers that are due after this time will not run.
+    Within(Instant),
+    /// As `Shutdown`, but interrupts the tasks and waits for no timer.
+    Unwinding,
+    Stop,
+}
+
+pub(super) struct Ending {
+    /// Threads that are in the middle of a shutdown. Termination waits for them.
+    closers: usize,
+    is_interrupting: bool,
+    cancels_timers: bool,
+    /// A shutdown had a time limit, so the owner's drop does not wait.
+    has_deadline: bool,
+    /// It was the owner's going that shut the pool down.
+    is_orphaned: bool,
+}
+
+impl Ending {
+    pub(super) const NEW: Self =
+        Self { closers: 0, is_interrupting: false, cancels_timers: false, has_deadline: false, is_orphaned: false };
+}
+
+/// A job from a stopped pool.
+pub(crate) enum Unrun {
+    /// For the user.
+    Job(Job),
+    /// A scoped task, which borrows and so must not leave its scope. Its waker is to be woken.
+    Stranded(Option<Waker>),
+}
+
+impl<K: Platform> Machine<K> {
+    /// Gives the pool the arrays of its `static`, unless it has them.
+    pub(crate) fn use_arrays(&mut self, arrays: &Arrays<Worker<K::Thread>>, guard: &Guard<'_, K>) {
+        if let Some((memory, slots)) = arrays.take(Worker::vacant, guard) {
+            (self.memory, self.workers.slots) = (memory, slots);
+        }
+    }
+
+    /// Gives the pool memory on the heap, unless it has some.
+    #[cfg(feature = "alloc")]
+    pub(crate) fn use_heap(&mut self, limits: &Limits) {
+        use crate::raw::memory::{Memory, Slots};
+        if let Slots::Static(None) = self.workers.slots {
+            let fixed = if limits.grows() { 0 } else { limits.workers };
+            self.workers.slots = Slots::Heap((0..fixed).map(|_| Worker::vacant()).collect());
+            self.memory = Memory::on_heap(limits);
+        }
+    }
+
+    pub(crate) fn start(
+        &mut self,
+        name: Name,
+        config: &Config,
+        abilities: &'static Abilities<K>,
+        default_size: usize,
+    ) -> Result<(), ConfigError> {
         if self.settings.are_set() {
             return Err(ConfigError::AlreadyStarted);
         }
-        self.backlog.order_by_priority(matches!(settings.queue, Queue::Priority(_)));
-        self.store(settings);
+        let settings = config.resolve(&abilities.limits, default_size, self.user.has_handler)?;
+        (self.abilities, self.default_size, self.user.name) = (Some(abilities), default_size, Some(name));
+        self.store(settings, abilities);
         Ok(())
     }
 
-    /// Applies checked settings. Returns how many workers to start for the tasks already queued.
-    pub(crate) fn reconfigure(&mut self, settings: Settings, hold: &mut Hold<'_, K>) -> usize {
-        let old = self.settings;
-        self.store(settings);
-        let restarts_clocks = settings.core_size < old.core_size
-            || (settings.allow_core_timeout && !old.allow_core_timeout);
-        for worker in self.crew.all().iter_mut().filter(|worker| worker.phase == Phase::Idle) {
-            if restarts_clocks {
-                worker.idle_since = Instant::NEVER;
+    /// Replaces all the settings.
+    pub(crate) fn reconfigure(&mut self, config: &Config, guard: &mut Guard<'_, K>) -> Result<(), ConfigError> {
+        let limits = &self.abilities.ok_or(ConfigError::NotStarted)?.limits;
+        let settings = config.resolve(limits, self.default_size, self.user.has_handler)?;
+        self.change(&|_| Ok(settings), guard)
+    }
+
+    pub(crate) fn change(
+        &mut self,
+        edit: &dyn Fn(Settings) -> Result<Settings, ConfigError>,
+        guard: &mut Guard<'_, K>,
+    ) -> Result<(), ConfigError> {
+        let abilities = self.abilities.ok_or(ConfigError::NotStarted)?;
+        let (old, new) = (self.settings, edit(self.settings)?);
+        new.check(&abilities.limits, self.user.has_handler)?;
+        self.gather(guard);
+        self.store(new, abilities);
+        let restarts_keep_alive = new.core_size < old.core_size || (new.allow_core_timeout && !old.allow_core_timeout);
+        for worker in self.workers.slots.iter_mut() {
+            let is_idle = worker.phase == Phase::Idle;
+            if if is_idle { restarts_keep_alive } else { !old.timing } {
+                worker.since = Instant::NEVER;
             }
-            worker.wake(hold);
+            worker.thread.iter().filter(|_| is_idle).for_each(|thread| guard.wake(thread));
         }
-        self.offer_room(usize::MAX, hold);
-        settings.core_size.saturating_sub(old.core_size).min(self.backlog.len())
+        self.notify_all_submitters(guard);
+        let rise = |size: fn(&Settings) -> usize| size(&new).saturating_sub(size(&old));
+        self.spares_wanted += rise(Settings::size_before_queueing).max(rise(|settings| settings.core_size));
+        self.has_deferred = true;
+        Ok(())
     }
 
-    /// Moves to `Shutdown` or `Stop`, and says whether that was a change. The caller then does the
-    /// chores, and takes out the timers and after `Stop` the queue.
-    pub(crate) fn close(&mut self, state: State, hold: &mut Hold<'_, K>) -> bool {
-        if self.ctl.has_reached(state) {
-            return false;
-        }
-        self.set_ctl(state, self.ctl.count(), hold);
-        // Idle workers leave, and a task in `Context::sleep` sees its interrupt.
-        for thread in self.crew.all().iter().filter_map(|worker| worker.thread.as_ref()) {
-            hold.wake(thread);
-        }
-        self.offer_room(usize::MAX, hold);
-        true
+    fn store(&mut self, settings: Settings, abilities: &Abilities<K>) {
+        self.capacity = settings.queue.capacity().unwrap_or(usize::MAX);
+        self.size_before_queueing = settings.size_before_queueing();
+        self.queue.by_priority = abilities.by_priority.filter(|_| matches!(settings.queue, Queue::Priority(_)));
+        self.measure = abilities.measure.filter(|_| settings.timing);
+        self.settings = settings;
     }
 
-    /// Takes the next task out of a stopped pool's queue.
-    pub(crate) fn take_unrun(&mut self, hold: &mut Hold<'_, K>) -> Option<Parcel<S>> {
-        let mut parcel = Parcel::hole();
-        if !self.backlog.pop(&mut parcel, hold.key) {
-            return None;
+    pub(super) fn set_state(&mut self, state: State, guard: &Guard<'_, K>) {
+        self.ctl = Ctl::new(state, self.ctl.count());
+        // Whoever sees the state also sees what was written before the call that set it.
+        guard.base().status.store(Status::new(state, self.ending.is_interrupting).0, Ordering::Release);
+    }
+
+    /// Begins a shutdown, and gives the state that it entered, if any. The caller then discards the
+    /// [cancelled timers](Self::take_cancelled_timer), and calls [`end_close`](Self::end_close).
+    pub(crate) fn close(&mut self, closing: Closing, guard: &mut Guard<'_, K>) -> Option<State> {
+        self.gather(guard);
+        let (before, ending) = (self.state(), &mut self.ending);
+        let state = before.max(if closing == Closing::Stop { State::Stop } else { State::Shutdown });
+        ending.closers += 1;
+        ending.is_interrupting |= matches!(closing, Closing::Unwinding | Closing::Stop);
+        ending.cancels_timers |= closing == Closing::Unwinding || self.settings.cancel_timers_on_shutdown;
+        let last_due = match closing {
+            _ if ending.cancels_timers => guard.now(),
+            // Nothing would ever return a timer that is never due.
+            Closing::Shutdown if !ending.has_deadline => Instant::from_nanos(u64::MAX - 1),
+            _ => Instant::NEVER,
+        };
+        if let Closing::Within(deadline) = closing {
+            ending.has_deadline = true;
+            self.timers.shorten_horizon(deadline);
         }
-        if let Some(task) = parcel.task() {
-            self.free_timer_slot(task, hold);
+        if before < State::Stop {
+            self.cancel_timers(last_due, guard);
         }
-        self.note_room(hold);
-        self.note_departure(hold);
-        Some(parcel)
+        self.set_state(state, guard);
+        if state == State::Stop {
+            self.empty_lanes(guard);
+        }
+        // Idle workers leave, sleeping tasks see their interrupt, and joiners look again.
+        self.workers.slots.iter().filter_map(|worker| worker.thread.as_ref()).for_each(|thread| guard.wake(thread));
+        guard.notify_topics();
+        self.notify_all_submitters(guard);
+        (state != before).then_some(state)
+    }
+
+    pub(crate) fn end_close(&mut self) {
+        self.ending.closers -= 1;
+        self.note_departure();
+    }
+
+    /// Whether a timer that is set now, by an item that was already running, is to be kept.
+    pub(super) fn keeps_timer(&self, due: Due) -> bool {
+        let will_run = match due {
+            Due::At(due) => due != Instant::NEVER && self.timers.will_run_at(due),
+            Due::After(_) => true,
+        };
+        self.ctl.is_running() || (!self.is_stopped() && !self.ending.cancels_timers && will_run)
+    }
+
+    /// Records that the owner is going, just before its shutdown.
+    pub(crate) fn disown(&mut self) {
+        self.ending.is_orphaned |= self.ctl.is_running();
+    }
+
+    #[cfg(feature = "alloc")]
+    pub(crate) fn is_orphaned(&self) -> bool {
+        self.ending.is_orphaned
+    }
+
+    pub(crate) fn has_shutdown_deadline(&self) -> bool {
+        self.ending.has_deadline
+    }
+
+    /// Takes the next job out of a stopped pool: the queued ones, and then the timers.
+    pub(crate) fn take_unrun(&mut self, guard: &mut Guard<'_, K>) -> Option<Unrun> {
+        let mut job = self.queue.pop(&mut self.memory).or_else(|| self.take_timer())?;
+        self.note_room(guard);
+        self.totals.cancelled += 1;
+        self.let_go(&mut job, guard);
+        if job.group().is_none() {
+            return Some(Unrun::Job(job));
+        }
+        let waker = job.task().and_then(|task| task.take_waker(guard));
+        self.put_down(job, Place::Stranded, guard);
+        Some(Unrun::Stranded(waker))
+    }
+
+    pub(super) fn is_ready_to_terminate(&self) -> bool {
+        matches!(self.state(), State::Shutdown | State::Stop)
+            && self.ctl.count() + self.workers.leaving + self.queue.len() + self.ending.closers == 0
     }
 
     /// For the caller that has run the terminated hook.
-    pub(crate) fn terminate(&mut self, hold: &mut Hold<'_, K>) {
-        self.set_ctl(State::Terminated, 0, hold);
-        hold.call_all(&hold.board().termination);
-    }
-
-    fn store(&mut self, settings: Settings) {
-        self.capacity = settings.queue.capacity().unwrap_or(usize::MAX);
-        self.size_before_queueing = settings.size_before_queueing();
-        self.settings = settings;
+    pub(crate) fn terminate(&mut self, guard: &mut Guard<'_, K>) {
+        self.set_state(State::Terminated, guard);
+        guard.notify_all(WaitQueue::TERMINATION);
+        guard.notify_all(WaitQueue::TERMINATION_FUTURES);
+        self.has_deferred = true;
     }
 }

@@ -1,135 +1,155 @@
 //! The state machine: every decision of the pool, made under its one lock.
 //!
-//! It never blocks and runs no user code. It wakes threads through the [`Hold`], and returns all
+//! It never blocks and runs no user code. It wakes threads through the [`Guard`], and returns all
 //! else for its caller to do once the lock is free. Between holds:
 //!
-//! 1. If a worker is idle, the queue is empty (until the pool stops).
-//! 2. If a task is queued or a timer is pending, a worker is live: its start cannot fail any more.
-//! 3. If a timer is pending and a worker is idle, one idle worker will wake by the time it is due.
+//! 1. If a worker is idle, no job is queued (until the pool stops).
+//! 2. If a job is queued or a timer is pending, a worker is live: its start cannot fail any more.
+//! 3. If a timer is pending and a worker is idle, the longest-idle worker will wake by its due time.
 //!
 //! This file holds the data and the steps that all others share. Each file beside it adds the
-//! transitions of one subject.
+//! transitions of one subject. Start with `admit` and `work`.
 
 mod admit;
-mod backlog;
-mod cancel;
-mod chores;
-mod crew;
-mod lifecycle;
-mod report;
-#[cfg(all(test, feature = "std", not(loom)))]
-mod search;
-mod timers;
 mod work;
 
+#[cfg_attr(not(feature = "std"), path = "no_buffers.rs")]
+mod buffers;
+mod cancel;
+mod deferred;
+mod items;
+#[cfg_attr(not(feature = "alloc"), path = "no_lanes.rs")]
+mod lanes;
+mod lifecycle;
+mod pacing;
+mod queue;
+mod report;
+mod room;
+mod timers;
+mod workers;
+
+#[cfg(feature = "std")]
+pub(crate) use self::buffers::Buffers;
+#[cfg(feature = "alloc")]
+pub(crate) use self::lanes::Lane;
+pub use self::workers::Worker;
 pub(crate) use self::{
-    admit::{Request, Route, Verdict, WhenFull},
-    cancel::Withdrawal,
-    chores::Chore,
-    work::Next,
+    admit::{Request, Verdict, WhenFull},
+    cancel::{Help, Withdrawal},
+    deferred::{Deferred, Pass},
+    items::{Post, Schedule},
+    lifecycle::{Abilities, Closing, Unrun, UserCode},
+    pacing::Pause,
+    work::{Fate, Next, Turn},
 };
 use self::{
-    backlog::Backlog,
-    crew::{Crew, Phase},
+    buffers::Buffering,
+    lanes::Lanes,
+    pacing::Pacing,
+    queue::JobQueue,
+    room::Room,
+    timers::Timers,
+    workers::{Phase, Workers},
 };
 use crate::{
     config::Settings,
     ctl::{Ctl, State},
-    hold::Hold,
-    parcel::Parcel,
-    port::{Parker, ThreadSpawner, WorkerId},
-    queue::Ranked,
-    storage::{Empty, Storage},
-    time::{Instant, Tally},
+    meta::Place,
+    port::{Platform, WorkerId},
+    raw::{job::Job, list::JobList, lock::Guard, memory::Memory},
+    time::Instant,
 };
 
-/// What the machine needs of a port.
-pub(crate) trait Platform: Parker + ThreadSpawner {}
-
-impl<K: Parker + ThreadSpawner> Platform for K {}
-
-/// The fields that every task writes come first, to share a cache line with the lock.
+/// The fields that every task writes come first, to share cache lines with the lock.
 #[repr(C)]
-pub(crate) struct Machine<S: Storage, K: Parker> {
+pub(crate) struct Machine<K: Platform> {
+    /// Whether this hold left work that may run user code: see [`Machine::next_deferred`].
+    pub(crate) has_deferred: bool,
+    room: Room,
     ctl: Ctl,
+    accepted: u64,
     completed: u64,
-    crew: Crew<S, K::Thread>,
-    backlog: Backlog<S>,
-    /// Workers in `Phase::Starting`, which the ctl word counts.
-    starting: usize,
-    /// Workers in `Phase::Leaving`, which it does not.
-    leaving: usize,
-    largest: usize,
+    queue: JobQueue,
+    pub(crate) memory: Memory,
+    workers: Workers<K::Thread>,
     /// From the settings, as admission reads them.
     capacity: usize,
     size_before_queueing: usize,
+    /// Set while timing is on. A pointer, so that other firmware leaves its code out.
+    measure: Option<work::Measure<K>>,
+    buffering: Buffering<K>,
+    timers: Timers,
     settings: Settings,
-    timers: S::IfTimers<Timers<S>>,
+    lanes: Lanes,
+    pacing: Pacing,
+    /// Tasks with a handle that have left the pool unrun, and can still be cancelled.
+    returned: JobList,
+    /// Workers to start for jobs that are already queued.
+    spares_wanted: usize,
+    totals: Totals,
+    /// When an idle worker is to wake the futures that are left, or zero if none has said.
+    futures_due: Instant,
+    abilities: Option<&'static Abilities<K>>,
+    /// The size of a pool whose `Config` names none.
+    default_size: usize,
+    ending: lifecycle::Ending,
+    pub(crate) user: UserCode,
+}
+
+/// The counters that most tasks leave alone.
+struct Totals {
+    cancelled: u64,
+    expired: u64,
     rejected: u64,
     panicked: u64,
-    waited: S::Tally,
-    ran: S::Tally,
-}
-
-struct Timers<S: Storage> {
-    /// Slots in use, by timers that are pending, due, or periodic and running.
-    held: usize,
-    /// By due time.
-    pending: Ranked<Timer<S>, S::Timers>,
-    /// The idle worker that was told to wake for the first timer, and the time that it was told.
-    watcher: Option<WorkerId>,
-    watched: Instant,
     missed_runs: u64,
-}
-
-impl<S: Storage> Empty for Timers<S> {
-    const EMPTY: Self = Self {
-        held: 0,
-        pending: Ranked::EMPTY,
-        watcher: None,
-        watched: Instant::from_nanos(0),
-        missed_runs: 0,
-    };
-}
-
-struct Timer<S: Storage> {
-    parcel: Parcel<S>,
-    priority: i32,
-}
-
-impl<S: Storage> crate::queue::Item for Timer<S> {
-    const HOLE: Self = Self { parcel: Parcel::HOLE, priority: 0 };
-
-    fn is_hole(&self) -> bool {
-        self.parcel.is_hole()
-    }
+    waited_nanos: u64,
+    ran_nanos: u64,
 }
 
 /// A counted worker, from [`Machine::add_worker`].
 enum NewWorker {
-    /// Its thread exists. It needs a task or a place on the idle stack, in this hold.
+    /// Its thread exists. It needs a job or a place on the idle stack, in this hold.
     Ready(WorkerId),
     /// Its thread must be spawned, and the outcome reported.
     ToSpawn(WorkerId),
 }
 
-impl<S: Storage, K: Platform> Machine<S, K> {
+impl<K: Platform> Machine<K> {
+    /// All zero bytes, so that a pool's `static` takes no flash.
     pub(crate) const NEW: Self = Self {
+        has_deferred: false,
+        room: Room::NEW,
         ctl: Ctl::new(State::Running, 0),
+        accepted: 0,
         completed: 0,
-        backlog: Backlog::EMPTY,
-        crew: Crew::EMPTY,
-        starting: 0,
-        leaving: 0,
-        largest: 0,
+        queue: JobQueue::NEW,
+        memory: Memory::NONE,
+        workers: Workers::NEW,
         capacity: 0,
         size_before_queueing: 0,
+        buffering: Buffering::NEW,
+        timers: Timers::NEW,
         settings: Settings::UNSET,
-        timers: Empty::EMPTY,
-        rejected: 0,
-        panicked: 0,
-        waited: S::Tally::ZERO,
-        ran: S::Tally::ZERO,
+        lanes: Lanes::NEW,
+        pacing: Pacing::NEW,
+        returned: JobList::new(),
+        spares_wanted: 0,
+        totals: Totals {
+            cancelled: 0,
+            expired: 0,
+            rejected: 0,
+            panicked: 0,
+            missed_runs: 0,
+            waited_nanos: 0,
+            ran_nanos: 0,
+        },
+        measure: None,
+        futures_due: Instant::ZERO,
+        abilities: None,
+        default_size: 0,
+        ending: lifecycle::Ending::NEW,
+        user: UserCode::NONE,
     };
 
     #[inline]
@@ -142,39 +162,40 @@ impl<S: Storage, K: Platform> Machine<S, K> {
         &self.settings
     }
 
-    #[inline]
-    pub(crate) fn is_idle(&self) -> bool {
-        self.crew.busy() == 0 && self.backlog.len() == 0
-    }
-
-    #[inline]
-    pub(crate) fn is_half_empty(&self) -> bool {
-        self.backlog.load() <= self.capacity / 2
-    }
-
-    #[inline]
     pub(crate) fn count_panic(&mut self) {
-        self.panicked += 1;
+        self.totals.panicked += 1;
+    }
+
+    #[inline]
+    fn grows(&self) -> bool {
+        cfg!(feature = "alloc") && self.abilities.is_some_and(|abilities| abilities.limits.grows())
+    }
+
+    #[inline]
+    fn is_stopped(&self) -> bool {
+        self.ctl.has_reached(State::Stop)
     }
 
     #[inline]
     fn starting(&self) -> usize {
-        if K::RESIDENT { 0 } else { self.starting }
+        if K::RESIDENT { 0 } else { self.workers.starting }
     }
 
+    /// The counted workers whose start cannot fail any more.
     #[inline]
     fn live(&self) -> usize {
         self.ctl.count() - self.starting()
     }
 
+    /// The jobs that count against the capacity.
     #[inline]
-    fn has_room(&self) -> bool {
-        self.backlog.has_room(self.capacity)
+    fn load(&self) -> usize {
+        self.queue.load() + self.lanes.load()
     }
 
     #[inline]
-    fn is_timing(&self) -> bool {
-        S::Tally::IS_KEPT && self.settings.timing
+    fn has_room(&self) -> bool {
+        self.load() < self.capacity
     }
 
     /// Step one of admission, and `grow_first`.
@@ -182,101 +203,102 @@ impl<S: Storage, K: Platform> Machine<S, K> {
     fn grows_before_placing(&self) -> bool {
         let count = self.ctl.count();
         count < self.size_before_queueing
-            && (count < self.settings.core_size || self.crew.newest_idle().is_none())
+            && (count < self.settings.core_size || self.workers.newest_idle().is_none())
     }
 
     /// Whether a new task would start a worker.
     fn wants_worker(&self) -> bool {
-        let has_no_place = self.crew.newest_idle().is_none() && !self.has_room();
+        let has_no_place = self.workers.newest_idle().is_none() && !self.has_room();
         self.grows_before_placing() || (has_no_place && self.ctl.count() < self.settings.max_size)
     }
 
-    fn set_ctl(&mut self, state: State, count: usize, hold: &Hold<'_, K>) {
-        self.ctl = Ctl::new(state, count);
-        hold.publish(self.ctl);
+    #[inline]
+    fn set_count(&mut self, count: usize) {
+        self.ctl = self.ctl.with_count(count);
     }
 
     /// Counts a worker before it starts, or two submitters could both see room for one more.
-    fn add_worker(&mut self, hold: &Hold<'_, K>) -> NewWorker {
-        let id = self.crew.free_slot();
-        self.set_ctl(self.state(), self.ctl.count() + 1, hold);
-        if self.crew[id].phase == Phase::Leaving {
-            self.leaving -= 1;
-        } else if !K::RESIDENT {
-            self.crew.set_phase(id, Phase::Starting);
-            self.starting += 1;
+    fn add_worker(&mut self) -> NewWorker {
+        let id = self.workers.free_slot(self.ctl.count(), self.settings.max_size);
+        self.set_count(self.ctl.count() + 1);
+        if !K::RESIDENT && self.workers[id].phase != Phase::Leaving {
+            self.workers.set_phase(id, Phase::Starting);
             return NewWorker::ToSpawn(id);
         }
-        self.largest = self.largest.max(self.live());
+        self.workers.largest = self.workers.largest.max(self.live());
         NewWorker::Ready(id)
     }
 
-    /// Records how a spawn went. A worker that started needs a task or the idle stack, in this hold.
-    fn end_spawn(&mut self, id: WorkerId, started: bool, hold: &mut Hold<'_, K>) {
-        self.starting -= 1;
-        if started {
-            self.largest = self.largest.max(self.live());
+    /// Records how a spawn went. A worker that started needs a job or the idle stack, in this hold.
+    fn end_spawn(&mut self, id: WorkerId, has_started: bool, guard: &mut Guard<'_, K>) {
+        if has_started {
+            self.workers.set_phase(id, Phase::Busy);
+            self.workers.largest = self.workers.largest.max(self.live());
             // An idle worker that was kept as the last live one is surplus now.
-            if let Some(kept) = self.crew.newest_idle().filter(|_| self.is_above_max()) {
-                self.wake(kept, hold);
+            if let Some(kept) = self.workers.newest_idle().filter(|_| self.is_above_max()) {
+                self.wake(kept, guard);
             }
         } else {
-            self.crew.vacate(id);
-            self.set_ctl(self.state(), self.ctl.count() - 1, hold);
-            self.note_departure(hold);
+            self.workers.set_phase(id, Phase::Vacant);
+            self.set_count(self.ctl.count() - 1);
+            self.note_departure();
         }
-        self.offer_room(usize::MAX, hold);
+        self.notify_all_submitters(guard);
     }
 
-    /// Gives a worker with no task the next queued one, or puts it on the idle stack.
-    fn employ(&mut self, id: WorkerId, hold: &mut Hold<'_, K>) {
-        let may_take = !self.ctl.has_reached(State::Stop);
-        let mut parcel = Parcel::hole();
-        if may_take && self.backlog.pop(&mut parcel, hold.key) {
-            self.hand(id, parcel, hold);
+    /// Gives a worker that has no job the next queued one, or puts it on the idle stack.
+    fn employ(&mut self, id: WorkerId, guard: &mut Guard<'_, K>) {
+        self.gather(guard);
+        let job = if self.is_stopped() { None } else { self.queue.pop(&mut self.memory) };
+        if let Some(job) = job {
+            self.workers.set_phase(id, Phase::Busy);
+            self.deliver(id, job, guard);
         } else {
-            self.crew.set_phase(id, Phase::Idle);
-            self.wake(id, hold);
+            self.workers.set_phase(id, Phase::Idle);
+            self.wake(id, guard);
         }
-        self.note_room(hold);
+        self.note_room(guard);
     }
 
-    fn hand(&mut self, id: WorkerId, parcel: Parcel<S>, hold: &mut Hold<'_, K>) {
-        self.crew.set_phase(id, Phase::Busy);
-        self.crew[id].deliver(id, parcel, hold);
-    }
-
-    fn wake(&self, id: WorkerId, hold: &mut Hold<'_, K>) {
-        self.crew[id].wake(hold);
-    }
-
-    /// Wakes as many waiting submitters as there are new places.
-    #[inline(always)]
-    fn offer_room(&self, places: usize, hold: &mut Hold<'_, K>) {
-        let (board, key) = (hold.board(), hold.key);
-        hold.call(&board.room, places);
-        if !K::DOZE.is_zero() && !board.dozers.is_empty(key) {
-            // One is enough to refill the queue. The others' dozes end by themselves.
-            if places > 1 || (self.is_half_empty() && !board.is_dozer_called.replace(true, key)) {
-                hold.call(&board.dozers, places);
-            }
-        }
-        if S::LIMITS.results > 0 {
-            hold.call_room_futures(places);
+    /// Restores rule 1 after jobs have joined the queue by another way than admission.
+    fn employ_idle_workers(&mut self, guard: &mut Guard<'_, K>) {
+        while self.queue.len() > 0
+            && !self.is_stopped()
+            && let Some(id) = self.workers.newest_idle()
+        {
+            self.employ(id, guard);
         }
     }
 
-    /// A task has left the queue, or a worker has become free.
+    /// Leaves a job in the mailbox of a worker that now counts as busy, and wakes it.
     #[inline]
-    fn note_room(&self, hold: &mut Hold<'_, K>) {
-        self.offer_room(1, hold);
-        if !hold.board().idle.is_empty(hold.key) && self.is_idle() {
-            hold.call_all(&hold.board().idle);
+    fn deliver(&mut self, id: WorkerId, job: Job, guard: &mut Guard<'_, K>) {
+        job.set_place(Place::Mailbox(id));
+        let worker = &mut self.workers[id];
+        worker.mailbox = Some(job);
+        if let Some(thread) = &worker.thread {
+            guard.wake(thread);
+        }
+        self.note_worker_taken();
+    }
+
+    #[inline]
+    fn enqueue(&mut self, job: Job, guard: &mut Guard<'_, K>) {
+        if let Some(group) = job.group().filter(|group| group.has_waiting_worker()) {
+            guard.notify_all(group.wait_queue());
+        }
+        self.queue.push(job);
+    }
+
+    #[inline(never)]
+    fn wake(&self, id: WorkerId, guard: &mut Guard<'_, K>) {
+        if let Some(thread) = &self.workers[id].thread {
+            guard.wake(thread);
         }
     }
 
     /// Something that termination waits for has gone.
-    fn note_departure(&self, hold: &mut Hold<'_, K>) {
-        hold.has_chores |= !self.ctl.is_running();
+    fn note_departure(&mut self) {
+        self.has_deferred |= !self.ctl.is_running();
     }
 }

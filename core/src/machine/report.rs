@@ -1,45 +1,79 @@
 //! Reading the machine.
 
-use core::time::Duration;
-
-use super::{Machine, Phase, Platform};
+use super::Machine;
 use crate::{
-    queue::Item,
-    stats::{Stats, Timing},
-    storage::Storage,
-    time::{Instant, Tally},
+    port::Platform,
+    raw::lock::Guard,
+    stats::{Running, Stats, Timing},
+    time::{Instant, duration},
 };
 
-impl<S: Storage, K: Platform> Machine<S, K> {
-    pub(crate) fn stats(&mut self, port: &K) -> Stats {
+/// [`Timing`] in nanoseconds. A chip divides slowly, so that is left until the lock is free.
+pub(crate) struct Nanos {
+    waited: u64,
+    ran: u64,
+    oldest_queued: Option<u64>,
+    longest_running: Option<u64>,
+}
+
+impl From<Nanos> for Timing {
+    fn from(nanos: Nanos) -> Self {
+        Self {
+            waited: duration(nanos.waited),
+            ran: duration(nanos.ran),
+            oldest_queued: nanos.oldest_queued.map(duration),
+            longest_running: nanos.longest_running.map(duration),
+        }
+    }
+}
+
+impl<K: Platform> Machine<K> {
+    /// All but the timing.
+    pub(crate) fn stats(&self) -> Stats {
+        let buffered = self.buffering.totals();
         Stats {
             state: self.state(),
             size: self.live(),
-            active: self.crew.busy(),
-            queued: self.backlog.len(),
-            largest: self.largest,
+            active: self.workers.busy,
+            queued: self.queue.len() + self.lanes.len() + buffered.queued,
+            largest: self.workers.largest,
             core_size: self.settings.core_size,
             max_size: self.settings.max_size,
             queue_capacity: self.settings.queue.capacity(),
-            timers: self.timers().map_or(0, |timers| timers.pending.len()),
-            completed: self.completed,
-            rejected: self.rejected,
-            panicked: self.panicked,
-            missed_runs: self.timers().map_or(0, |timers| timers.missed_runs),
-            timing: self.is_timing().then(|| self.timing(port.now())),
+            timers: self.timers.len(),
+            accepted: self.accepted + buffered.accepted,
+            completed: self.completed + buffered.completed,
+            cancelled: self.totals.cancelled,
+            expired: self.totals.expired,
+            rejected: self.totals.rejected,
+            panicked: self.totals.panicked,
+            missed_runs: self.totals.missed_runs,
+            timing: None,
         }
     }
 
-    fn timing(&mut self, now: Instant) -> Timing {
-        let workers = self.crew.all().iter();
-        let running =
-            workers.filter(|worker| worker.phase == Phase::Busy && worker.mailbox.is_hole());
-        let first_start = running.map(|worker| worker.busy_since.get()).min();
-        Timing {
-            waited: Duration::from_nanos(self.waited.get()),
-            ran: Duration::from_nanos(self.ran.get()),
-            oldest_queued: self.backlog.oldest().map(|accepted| now.since(accepted)),
-            longest_running: first_start.map(|start| now.since(Instant::from_nanos(start))),
-        }
+    pub(crate) fn active(&self) -> usize {
+        self.workers.busy
+    }
+
+    pub(crate) fn timing(&self, guard: &Guard<'_, K>) -> Option<Nanos> {
+        let now = self.measure.map(|_| guard.now())?;
+        let queued = self.queue.oldest_candidates().chain(self.lanes.oldest_candidates());
+        let running = self.workers.slots.iter().filter(|worker| worker.is_running());
+        let age = |since: Option<Instant>| since.map(|since| now.nanos_since(since));
+        Some(Nanos {
+            waited: self.totals.waited_nanos,
+            ran: self.totals.ran_nanos,
+            oldest_queued: age(queued.map(|job| job.time).min()),
+            longest_running: age(running.map(|worker| worker.since).min()),
+        })
+    }
+
+    /// The first running task from slot `first` on, and for how many nanoseconds it has run.
+    pub(crate) fn running(&self, first: usize, guard: &Guard<'_, K>) -> Option<(Running, Option<u64>)> {
+        let mut slots = self.workers.slots.iter().enumerate().skip(first);
+        let (worker, slot) = slots.find(|(_, slot)| slot.is_running())?;
+        let since = slot.since.as_deadline().filter(|_| self.measure.is_some());
+        Some((Running { worker, name: slot.name, elapsed: None }, since.map(|since| guard.now().nanos_since(since))))
     }
 }

@@ -1,184 +1,374 @@
-//! Timers: they wait by due time, then join the queue like any task.
+//! Timers: they wait by due time, then join the queue like any job.
 //!
-//! The idle worker that would be last to get a task watches the clock, so the watch changes hands
-//! only when no other worker is idle.
+//! The longest-idle worker is the watcher, which sleeps until the first is due. Busy workers and
+//! submitters ask [`Machine::timer_is_due`], which seldom reads the clock. Whoever finds one due
+//! moves a few, one to a hold.
 
-use super::{Machine, Phase, Platform, Timer, Timers};
+use super::{Machine, NewWorker, Request, Verdict};
 use crate::{
-    hold::Hold,
-    lock::Key,
-    parcel::Parcel,
-    port::WorkerId,
-    queue::Item,
-    storage::Storage,
-    task::{Place, TaskRef, TimerSlot},
-    time::{Instant, Tally},
-    work::Again,
+    call::Period,
+    error::{RejectError, RejectReason},
+    meta::{Class, Place},
+    port::Platform,
+    raw::{
+        job::{Job, Tracked},
+        list::{JobList, SortKey},
+        lock::Guard,
+        submission::Submission,
+    },
+    time::{Instant, NextRun, Repeat},
 };
 
-impl<S: Storage, K: Platform> Machine<S, K> {
-    /// `None` in a pool with no timer slots, which must not touch `self.timers`.
+/// By due time.
+const PENDING: usize = 0;
+/// Set while the clock was stale. In place of a due time each has its delay.
+const UNSTARTED: usize = 1;
+/// Cancelled by a shutdown, which is about to drop them.
+const CANCELLED: usize = 2;
+
+pub(super) struct Timers {
+    /// How many are pending or unstarted.
+    len: usize,
+    /// While the port's tick reads this, none is due.
+    quiet_tick: Option<u32>,
+    /// When the watcher will wake, if that is known.
+    watched: Option<Instant>,
+    lists: [JobList; 3],
+    /// Slots in use, by timers that are pending, due, or periodic and running.
+    slots: usize,
+    arrivals: u32,
+    /// Set by a shutdown: those due later will not run.
+    horizon: Option<Instant>,
+}
+
+impl Timers {
+    pub(super) const NEW: Self = Self {
+        len: 0,
+        quiet_tick: None,
+        watched: None,
+        lists: [JobList::new(), JobList::new(), JobList::new()],
+        slots: 0,
+        arrivals: 0,
+        horizon: None,
+    };
+
     #[inline]
-    pub(super) fn timers(&self) -> Option<&Timers<S>> {
-        (S::LIMITS.timers > 0).then(|| &*self.timers)
+    pub(super) fn len(&self) -> usize {
+        self.len
     }
 
-    /// Whether there is anything for [`fire_timers`](Self::fire_timers) or
-    /// [`tend_timers`](Self::tend_timers) to do.
     #[inline]
-    pub(crate) fn has_timers(&self) -> bool {
-        self.timers().is_some_and(|timers| timers.held > 0 || timers.watcher.is_some())
+    pub(super) fn need_watching(&self) -> bool {
+        self.len > 0 || self.watched.is_some()
     }
 
-    /// Begins every hold, so that each decision sees the due timers in the queue.
+    pub(super) fn will_run_at(&self, due: Instant) -> bool {
+        self.horizon.is_none_or(|horizon| due <= horizon)
+    }
+
+    pub(super) fn shorten_horizon(&mut self, horizon: Instant) {
+        self.horizon = Some(self.horizon.map_or(horizon, |earlier| earlier.min(horizon)));
+    }
+}
+
+/// When a timer is to run.
+#[derive(Clone, Copy)]
+pub(super) enum Due {
+    At(Instant),
+    /// This many nanoseconds after the clock is right again.
+    After(u64),
+}
+
+impl<K: Platform> Machine<K> {
+    /// The first reading of the clock at which `span_nanos` have surely passed since `start`.
     #[inline(never)]
-    pub(crate) fn fire_timers(&mut self, hold: &mut Hold<'_, K>) {
-        if self.timers.pending.len() == 0 || !self.ctl.is_running() {
-            return;
-        }
-        let now = hold.now();
-        while let Some((ticket, due)) = self.first_timer().filter(|&(_, due)| due <= now) {
-            let Timer { mut parcel, priority } = self.timers.pending.remove(ticket);
-            parcel.stamp = S::Tally::of(due.as_nanos());
-            match self.crew.newest_idle() {
-                Some(id) => self.hand(id, parcel, hold),
-                None => self.backlog.push_timer(parcel, priority, hold.key),
-            }
-        }
+    pub(super) fn after(start: Instant, span_nanos: u64, guard: &Guard<'_, K>) -> Instant {
+        start.surely_after(span_nanos, guard.base().platform.resolution())
     }
 
-    /// Ends every hold: sees that a worker watches the clock, and only while it must.
-    #[inline(never)]
-    pub(crate) fn tend_timers(&mut self, hold: &mut Hold<'_, K>) {
-        hold.has_chores |= self.timers_want_worker();
-        let watcher = self.timers.watcher.take();
-        match (self.crew.oldest_idle(), self.first_timer()) {
-            (Some(id), Some((_, due))) => {
-                self.timers.watcher = Some(id);
-                if watcher != Some(id) || due < self.timers.watched {
-                    self.timers.watched = due;
-                    self.wake(id, hold);
-                }
-            }
-            // It goes back to its keep-alive.
-            _ => {
-                if let Some(id) = watcher.filter(|&id| self.crew[id].phase == Phase::Idle) {
-                    self.wake(id, hold);
-                }
-            }
-        }
+    pub(super) fn due_in(delay_nanos: u64, guard: &Guard<'_, K>) -> Due {
+        guard.fresh_now().map_or(Due::After(delay_nanos), |now| Due::At(Self::after(now, delay_nanos, guard)))
     }
 
-    /// Schedules the next run of a periodic task. Gives false if it is to end instead.
-    pub(crate) fn rearm(
+    /// Admits a timer. It ignores the policy and the queue's capacity.
+    pub(crate) fn schedule(
         &mut self,
-        parcel: &mut Parcel<S>,
-        again: Again,
-        hold: &mut Hold<'_, K>,
-    ) -> bool {
-        let Some(task) =
-            parcel.task().filter(|task| self.ctl.is_running() && !task.signal.is_raised())
-        else {
+        submission: &mut Submission<'_>,
+        delay_nanos: u64,
+        request: &mut Request,
+        guard: &mut Guard<'_, K>,
+    ) -> Verdict {
+        if let Some(id) = self.take_spawned(request, guard) {
+            self.employ(id, guard);
+        }
+        let lacks_cell = (!self.memory.has_cell_for(submission)).then_some(RejectReason::NoResultSlot);
+        if let Some(reason) = self.why_closed().or(lacks_cell) {
+            return self.refuse(reason, request);
+        }
+        if self.timers.slots >= self.settings.timer_capacity {
+            let (waiting, capacity) = (self.timers.slots, self.settings.timer_capacity);
+            let error = self.reject(RejectReason::Saturated);
+            return Verdict::Refused(RejectError { is_timer: true, waiting, capacity, ..error });
+        }
+        if let Some(verdict) = self.require_live_worker(request, guard) {
+            return verdict;
+        }
+        self.timers.slots += 1;
+        self.accepted += 1;
+        let job = self.memory.accept(submission, guard);
+        self.add_timer(job, Self::due_in(delay_nanos, guard), guard);
+        Verdict::Accepted
+    }
+
+    /// A timer needs some worker to be live. Whether it needs a free one is decided later.
+    #[inline]
+    pub(super) fn require_live_worker(&mut self, request: &Request, guard: &mut Guard<'_, K>) -> Option<Verdict> {
+        if self.ctl.count() == 0 {
+            match self.obtain_worker(&mut None, request, guard) {
+                Some(NewWorker::ToSpawn(id)) => return Some(Verdict::Spawn(id)),
+                Some(NewWorker::Ready(id)) => self.employ(id, guard),
+                None => {}
+            }
+        }
+        (self.live() == 0).then(|| self.without_worker(request, guard))
+    }
+
+    #[inline(never)]
+    pub(super) fn add_timer(&mut self, mut job: Job, due: Due, guard: &mut Guard<'_, K>) {
+        let timers = &mut self.timers;
+        timers.len += 1;
+        timers.quiet_tick = None;
+        timers.arrivals = timers.arrivals.wrapping_add(1);
+        job.meta_mut().arrival = timers.arrivals;
+        match due {
+            Due::At(due) => {
+                job.meta_mut().time = due;
+                job.set_place(Place::Timers(PENDING));
+                timers.lists[PENDING].insert(job, SortKey::Time);
+            }
+            Due::After(delay) => {
+                job.meta_mut().time = Instant::from_nanos(delay);
+                job.set_place(Place::Timers(UNSTARTED));
+                timers.lists[UNSTARTED].push_back(job);
+            }
+        }
+        self.tend_watcher(guard);
+    }
+
+    /// Takes `target` out of the timers, and gives when it was to run. Unless it goes back in, the
+    /// caller must [tend the watcher](Self::tend_watcher).
+    pub(super) fn remove_timer(&mut self, target: &Tracked, list: usize, guard: &Guard<'_, K>) -> Option<(Job, Due)> {
+        let job = self.timers.lists.get_mut(list)?.remove(target, guard)?;
+        self.timers.len -= usize::from(list != CANCELLED);
+        let time = job.meta().time;
+        Some((job, if list == UNSTARTED { Due::After(time.as_nanos()) } else { Due::At(time) }))
+    }
+
+    /// Whether the caller should [fire](Self::fire_timer) timers before it goes on.
+    #[inline]
+    pub(crate) fn timer_is_due(&mut self, guard: &Guard<'_, K>) -> bool {
+        if self.timers.len == 0 {
+            return false;
+        }
+        let tick = guard.tick();
+        (tick.is_none() || tick != self.timers.quiet_tick) && self.read_clock_for_timers(tick, guard)
+    }
+
+    #[inline(never)]
+    fn read_clock_for_timers(&mut self, tick: Option<u32>, guard: &Guard<'_, K>) -> bool {
+        let (now, due) = (guard.now(), self.first_due().unwrap_or(Instant::NEVER));
+        if due > now.plus(K::TICK_LAG) {
+            self.timers.quiet_tick = tick;
+        }
+        due <= now
+    }
+
+    /// Moves the first timer to the queue if it is due, and says whether it moved any.
+    pub(crate) fn fire_timer(&mut self, guard: &mut Guard<'_, K>) -> bool {
+        if !self.timers.lists[UNSTARTED].is_empty()
+            && let Some(now) = guard.fresh_now()
+            && let Some(job) = self.timers.lists[UNSTARTED].pop_front()
+        {
+            self.timers.len -= 1;
+            let due = Self::after(now, job.meta().time.as_nanos(), guard);
+            self.add_timer(job, Due::At(due), guard);
+            return true;
+        }
+        let is_due = self.first_pending().is_some_and(|due| due <= guard.now());
+        let Some(job) = is_due.then(|| self.timers.lists[PENDING].pop_front()).flatten() else {
             return false;
         };
-        self.timers.missed_runs = self.timers.missed_runs.saturating_add(again.missed);
-        // A worker that joins it needs the new due time.
-        hold.call_all(&task.signal.waiters);
-        self.insert_timer(parcel.take(), again.due, again.priority, hold.key);
+        self.timers.len -= 1;
+        if let Some(job) = self.enter_lanes(job, guard) {
+            self.dispatch(job, guard);
+        }
+        self.tend_watcher(guard);
         true
     }
 
-    /// When a task is due, if it is a pending timer.
-    pub(crate) fn due_time(&self, task: TaskRef<'_>, key: Key<'_>) -> Option<Instant> {
-        let ticket = self.timer_ticket(task, key)?;
-        self.timers.pending.key(ticket).map(Instant::from_nanos)
-    }
-
-    /// When a worker that joins `task` must look again. A closed pool fires no more timers.
-    pub(crate) fn joiner_deadline(&self, task: TaskRef<'_>, key: Key<'_>) -> Option<Instant> {
-        self.due_time(task, key).filter(|_| self.ctl.is_running())?.as_deadline()
-    }
-
-    /// Takes out any pending timer, for a pool that has shut down.
-    pub(crate) fn take_timer(&mut self) -> Option<Parcel<S>> {
-        let (ticket, _) = self.first_timer()?;
-        Some(self.timers.pending.remove(ticket).parcel)
-    }
-
+    /// Hands an accepted job to an idle worker, or queues it whether or not there is room.
     #[inline]
-    pub(crate) fn free_timer_slot(&mut self, task: TaskRef<'_>, hold: &mut Hold<'_, K>) {
-        if self.has_timers()
-            && task.timer_slot.replace(TimerSlot::None, hold.key) != TimerSlot::None
-        {
-            self.timers.held -= 1;
-            self.note_departure(hold);
+    pub(super) fn dispatch(&mut self, job: Job, guard: &mut Guard<'_, K>) {
+        self.gather(guard);
+        match self.workers.pop_idle() {
+            Some(id) => self.deliver(id, job, guard),
+            None => self.enqueue(job, guard),
         }
     }
 
-    /// A timer that runs once gives up its slot as it starts, so that it can schedule its successor.
+    /// Schedules the next run of a periodic task, or gives it back if it is to end instead.
+    pub(crate) fn rearm(&mut self, job: Job, period: Period, guard: &mut Guard<'_, K>) -> Option<Job> {
+        let Some(task) = job.task().filter(|task| self.ctl.is_running() && !task.is_interrupted()) else {
+            return Some(job);
+        };
+        // A worker that joins it needs the new due time.
+        guard.notify_all(task.wait_queue());
+        let due = self.next_run(job.meta().time, period, guard);
+        self.accepted += 1;
+        self.add_timer(job, Due::At(due), guard);
+        None
+    }
+
+    pub(super) fn next_run(&mut self, last: Instant, period: Period, guard: &Guard<'_, K>) -> Instant {
+        match period.repeat {
+            Repeat::CatchingUp => last.plus_nanos(period.nanos),
+            Repeat::FixedDelay => Self::after(guard.now(), period.nanos, guard),
+            Repeat::FixedRate => {
+                let NextRun { due, missed } = NextRun::at_fixed_rate(last, period.nanos, guard.now());
+                self.totals.missed_runs = self.totals.missed_runs.saturating_add(missed);
+                due
+            }
+        }
+    }
+
+    /// Gives a timer that is not yet due a new delay.
+    pub(crate) fn reschedule(&mut self, target: &Tracked, delay_nanos: u64, guard: &mut Guard<'_, K>) -> bool {
+        let is_ahead = self.time_until_due(target, guard).is_some();
+        let (Place::Timers(list), true) = (target.place(), is_ahead) else { return false };
+        let Some((job, _)) = self.remove_timer(target, list, guard) else { return false };
+        job.task().into_iter().for_each(|task| guard.notify_all(task.wait_queue()));
+        self.add_timer(job, Self::due_in(delay_nanos, guard), guard);
+        true
+    }
+
+    /// In nanoseconds, for a timer that is not yet due.
+    pub(crate) fn time_until_due(&self, target: &Tracked, guard: &Guard<'_, K>) -> Option<u64> {
+        let left = match self.due_of(target, guard)? {
+            Due::At(due) => due.nanos_since(guard.now()),
+            Due::After(delay) => delay,
+        };
+        (left > 0).then_some(left)
+    }
+
+    pub(super) fn due_of(&self, target: &Tracked, guard: &Guard<'_, K>) -> Option<Due> {
+        let Place::Timers(list @ (PENDING | UNSTARTED)) = target.place() else { return None };
+        let time = self.timers.lists[list].get(target, guard)?.time;
+        Some(if list == PENDING { Due::At(time) } else { Due::After(time.as_nanos()) })
+    }
+
+    pub(crate) fn free_timer_slot(&mut self, job: &mut Job) {
+        if let class @ (Class::Timer | Class::Periodic) = &mut job.meta_mut().class {
+            *class = Class::Plain;
+            self.timers.slots -= 1;
+        }
+    }
+
+    /// When the first timer that will run is due.
+    fn first_pending(&self) -> Option<Instant> {
+        let due = self.timers.lists[PENDING].front()?.time;
+        (self.timers.will_run_at(due) && !self.is_stopped()).then_some(due)
+    }
+
+    /// When a thread should next look at the timers.
+    pub(super) fn first_due(&self) -> Option<Instant> {
+        let has_unstarted = !self.timers.lists[UNSTARTED].is_empty() && !self.is_stopped();
+        if has_unstarted { Some(Instant::ZERO) } else { self.first_pending() }
+    }
+
+    /// For the watcher, as it goes to sleep: when it must wake.
     #[inline]
-    pub(super) fn free_one_shot_slot(&mut self, parcel: &Parcel<S>, hold: &mut Hold<'_, K>) {
-        if self.has_timers()
-            && let Some(task) =
-                parcel.task().filter(|task| task.timer_slot.get(hold.key) == TimerSlot::Once)
-        {
-            self.free_timer_slot(task, hold);
+    pub(super) fn watch(&mut self, guard: &Guard<'_, K>) -> Option<Instant> {
+        self.timers.watched = match self.first_due() {
+            // Another core may be keeping the clock stale. Look again after a tick.
+            Some(Instant::ZERO) if guard.fresh_now().is_none() => Some(guard.now().plus_nanos(1)),
+            due => due,
+        };
+        self.timers.watched
+    }
+
+    /// After a change to the timers: wakes the watcher if it must wake sooner, or may now retire.
+    #[inline(never)]
+    pub(super) fn tend_watcher(&mut self, guard: &mut Guard<'_, K>) {
+        let Some(watcher) = self.workers.oldest_idle() else {
+            self.has_deferred |= self.timers_want_worker();
+            return;
+        };
+        let (due, watched) = (self.first_due(), self.timers.watched);
+        let must_wake = match due {
+            Some(due) => watched.is_none_or(|watched| due < watched),
+            None => watched.is_some() && self.has_surplus(),
+        };
+        if must_wake {
+            self.timers.watched = due;
+            self.wake(watcher, guard);
         }
     }
 
-    pub(super) fn add_timer(
-        &mut self,
-        parcel: Parcel<S>,
-        due: Instant,
-        slot: TimerSlot,
-        priority: i32,
-        hold: &mut Hold<'_, K>,
-    ) {
-        if let Some(task) = parcel.task() {
-            task.timer_slot.set(slot, hold.key);
+    pub(super) fn replace_watcher(&mut self, guard: &mut Guard<'_, K>) {
+        self.timers.watched = None;
+        self.tend_watcher(guard);
+    }
+
+    /// The last idle worker or the last free place may have gone.
+    #[inline]
+    pub(super) fn note_worker_taken(&mut self) {
+        if self.timers.len > 0 && self.ctl.count() < self.settings.max_size {
+            self.has_deferred |= self.timers_want_worker();
         }
-        self.timers.held += 1;
-        self.insert_timer(parcel, due, priority, hold.key);
     }
 
-    pub(super) fn withdraw_timer(&mut self, task: TaskRef<'_>, key: Key<'_>) -> Option<Parcel<S>> {
-        let ticket = self.timer_ticket(task, key)?;
-        Some(self.timers.pending.remove(ticket).parcel)
-    }
-
-    /// If this idle worker is the one to watch the clock, when it must wake.
-    pub(super) fn watch(&mut self, id: WorkerId) -> Option<Instant> {
-        let (_, due) = self.first_timer().filter(|_| self.crew.oldest_idle() == Some(id))?;
-        (self.timers.watcher, self.timers.watched) = (Some(id), due);
-        Some(due)
-    }
-
-    /// Whether a timer lacks a free worker, though a new task would start one.
+    /// Whether a timer or a work item lacks a free worker, though a new task would start one.
+    #[inline(never)]
     pub(super) fn timers_want_worker(&self) -> bool {
-        (self.first_timer().is_some() || self.backlog.due_timers() > 0)
-            && self.ctl.is_running()
-            && self.crew.newest_idle().is_none()
+        self.workers.newest_idle().is_none()
+            && (self.first_due().is_some() || (self.queue.has_roomless_job() && !self.is_stopped()))
             && self.starting() == 0
             && self.wants_worker()
     }
 
-    fn first_timer(&self) -> Option<(usize, Instant)> {
-        let (ticket, due) = self.timers()?.pending.first()?;
-        Some((ticket, Instant::from_nanos(due)))
-    }
-
-    fn insert_timer(&mut self, parcel: Parcel<S>, due: Instant, priority: i32, key: Key<'_>) {
-        let (ticket, timer) =
-            self.timers.pending.insert(due.as_nanos(), Timer { parcel, priority });
-        if let Some(task) = timer.parcel.task() {
-            task.place.set(Place::Timers(ticket), key);
+    /// Sets aside the timers that a shutdown cancels: the periodic ones, and those due after `last`.
+    pub(super) fn cancel_timers(&mut self, last: Instant, guard: &Guard<'_, K>) {
+        let Timers { lists: [pending, unstarted, cancelled], len, .. } = &mut self.timers;
+        let repeats = |job: &Job| {
+            job.meta().class == Class::Periodic || job.item().is_some_and(|item| item.schedule(guard).repeats())
+        };
+        let now = guard.now();
+        for (list, start) in [(pending, Instant::ZERO), (unstarted, now)] {
+            let is_late = |job: &Job| start.plus_nanos(job.meta().time.as_nanos()) > last;
+            list.extract(
+                |job| repeats(job) || is_late(job),
+                |job| {
+                    job.set_place(Place::Timers(CANCELLED));
+                    cancelled.push_back(job);
+                    *len -= 1;
+                    true
+                },
+            );
         }
     }
 
-    fn timer_ticket(&self, task: TaskRef<'_>, key: Key<'_>) -> Option<usize> {
-        let Place::Timers(ticket) = task.place.get(key) else {
-            return None;
-        };
-        (self.timers()?.pending.get(ticket)?.parcel.task() == Some(task)).then_some(ticket)
+    /// The next of those. The caller must discard it.
+    pub(crate) fn take_cancelled_timer(&mut self, guard: &mut Guard<'_, K>) -> Option<Job> {
+        let mut job = self.timers.lists[CANCELLED].pop_front()?;
+        self.write_off(&mut job, guard);
+        Some(job)
+    }
+
+    /// The first timer of a stopped pool.
+    pub(super) fn take_timer(&mut self) -> Option<Job> {
+        let [pending, unstarted, _] = &mut self.timers.lists;
+        let job = pending.pop_front().or_else(|| unstarted.pop_front())?;
+        self.timers.len -= 1;
+        Some(job)
     }
 }

@@ -1,133 +1,222 @@
-//! A worker's life: arriving, taking tasks, resting and retiring.
+//! A worker's life: arriving, taking jobs, resting and retiring.
 
-use super::{Machine, Phase, Platform};
+use super::{Machine, Phase};
 use crate::{
-    ctl::State,
-    hold::Hold,
-    parcel::Parcel,
-    port::WorkerId,
-    queue::Item,
-    storage::Storage,
-    time::{Instant, Tally},
+    error::JoinError,
+    extras::Extras,
+    meta::{Class, Place},
+    port::{Platform, WorkerId},
+    raw::{job::Job, lock::Guard},
+    time::{Instant, nanos},
 };
 
 /// What a worker is to do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(u32)]
 pub(crate) enum Next {
-    /// Run the task that is now in its hand, then call [`Machine::next`].
-    Run,
-    /// Sleep until woken, then call [`Machine::look`].
+    /// Run it, then call [`Machine::next`].
+    Run(Job),
+    /// Sleep until woken, or until [`Turn::wakes_at`]. Then call [`Machine::look`].
     Sleep,
-    /// As `Sleep`, with a deadline.
-    SleepUntil(Instant),
-    /// Call `look` at once. The chores of this hold run user code, which may use up a wake-up.
+    /// Call `look` at once. The deferred actions of this hold run user code, which may use up a
+    /// wake-up.
     LookAgain,
     /// Run the stop hook, then call [`Machine::depart`].
     Retire,
 }
 
-impl<S: Storage, K: Platform> Machine<S, K> {
+impl Next {
+    /// For a worker that has run user code since it was told this, which may have used up a wake-up.
+    #[inline]
+    pub(crate) fn after_user_code(self) -> Self {
+        if let Self::Sleep = self { Self::LookAgain } else { self }
+    }
+}
+
+/// What a worker and the machine tell each other, from one hold to the next.
+pub(crate) struct Turn {
+    pub(crate) id: WorkerId,
+    /// Whether the job runs inside another that waits for it.
+    pub(crate) is_nested: bool,
+    /// Whether the next two are set.
+    pub(crate) is_timed: bool,
+    pub(crate) started: Instant,
+    pub(crate) waited_nanos: u64,
+    pub(crate) wakes_at: Option<Instant>,
+    /// The name to put back after a nested job, if the machine started that.
+    outer_name: Option<Option<&'static str>>,
+}
+
+impl Turn {
+    #[inline]
+    pub(crate) fn new(id: WorkerId, is_nested: bool) -> Self {
+        Self {
+            id,
+            is_nested,
+            is_timed: false,
+            started: Instant::ZERO,
+            waited_nanos: 0,
+            wakes_at: None,
+            outer_name: None,
+        }
+    }
+
+    /// Whether the machine must be told when this turn's nested job ends.
+    #[cfg(feature = "std")]
+    pub(crate) fn must_report(&self) -> bool {
+        self.outer_name.is_some()
+    }
+}
+
+/// What became of a job that a worker took.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Fate {
+    Returned,
+    Panicked,
+    Expired,
+    /// Its scope was cancelled just as it was taken.
+    Cancelled,
+}
+
+impl Fate {
+    #[inline]
+    pub(crate) fn of<T>(outcome: &Result<T, JoinError>) -> Self {
+        match outcome {
+            Ok(_) => Self::Returned,
+            Err(error) if error.is_panic() => Self::Panicked,
+            Err(error) if error.is_expired() => Self::Expired,
+            Err(_) => Self::Cancelled,
+        }
+    }
+}
+
+/// Ends the timing of a turn's job, and begins that of the next, which has waited since the stamp.
+pub(super) type Measure<K> = fn(&mut Machine<K>, &mut Turn, Option<Instant>, &Guard<'_, K>);
+
+impl<K: Platform> Machine<K> {
     /// Records how to wake a slot's thread, and says whether the slot has a live worker yet.
     pub(crate) fn arrive(&mut self, id: WorkerId, thread: &mut Option<K::Thread>) -> bool {
-        const {
-            assert!(
-                !K::RESIDENT || S::LIMITS.workers < usize::MAX,
-                "resident workers need fixed storage: name it with `capacities!`"
-            );
-        }
-        // Resident threads come in any order, before the pool needs them.
-        while K::RESIDENT && self.crew.all().len() < S::LIMITS.workers {
-            self.crew.add_slot();
-        }
-        let worker = &mut self.crew[id];
+        let worker = &mut self.workers[id];
         if worker.thread.is_none() {
             worker.thread = thread.take();
         }
         matches!(worker.phase, Phase::Idle | Phase::Busy)
     }
 
-    /// Counts the end of a task that a worker ran.
-    #[inline]
-    pub(crate) fn count_completed(&mut self, panicked: bool) {
-        self.completed += 1;
-        if panicked {
-            self.count_panic();
-        }
-    }
-
-    /// For a worker that has ended a task.
-    #[inline(always)]
-    pub(crate) fn next(
-        &mut self,
-        id: WorkerId,
-        hand: &mut Parcel<S>,
-        hold: &mut Hold<'_, K>,
-    ) -> Next {
-        if self.is_timing() {
-            let spent = hold.now().as_nanos().saturating_sub(self.crew[id].busy_since.get());
-            self.ran = S::Tally::of(self.ran.get().saturating_add(spent));
-        }
-        if (self.ctl.is_running_within(self.settings.max_size) || self.may_take_more())
-            && self.backlog.pop(hand, hold.key)
-        {
-            self.offer_room(1, hold);
-            return self.begin(id, hand, hold);
-        }
-        self.crew.push_idle(id);
-        self.note_room(hold);
-        self.rest(id, hold)
-    }
-
     /// For a worker that has just started or woken, for whatever reason.
     #[inline]
-    pub(crate) fn look(
-        &mut self,
-        id: WorkerId,
-        hand: &mut Parcel<S>,
-        hold: &mut Hold<'_, K>,
-    ) -> Next {
-        let mailbox = &mut self.crew[id].mailbox;
-        if mailbox.is_hole() {
-            return self.rest(id, hold);
+    pub(crate) fn look(&mut self, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Next {
+        match self.workers[turn.id].mailbox.take() {
+            Some(job) => Next::Run(self.begin(job, turn, guard)),
+            None => self.rest(turn, guard),
         }
-        *hand = mailbox.take();
-        self.begin(id, hand, hold)
     }
 
-    /// Frees a retired worker's slot, unless the pool has put the worker back to work meanwhile.
-    /// Gives back the thread that is no longer the pool's.
-    pub(crate) fn depart(&mut self, id: WorkerId, hold: &mut Hold<'_, K>) -> Option<K::Thread> {
-        if self.crew[id].phase != Phase::Leaving {
-            return None;
+    /// Counts the end of a job that a worker took.
+    #[inline]
+    pub(crate) fn count(&mut self, fate: Fate) {
+        match fate {
+            Fate::Returned => self.completed += 1,
+            Fate::Panicked => {
+                self.completed += 1;
+                self.totals.panicked += 1;
+            }
+            Fate::Expired => self.totals.expired += 1,
+            Fate::Cancelled => self.totals.cancelled += 1,
         }
-        self.leaving -= 1;
-        self.crew.vacate(id);
-        self.note_departure(hold);
-        if K::RESIDENT { None } else { self.crew[id].thread.take() }
     }
 
-    #[inline(always)]
-    fn begin(&mut self, id: WorkerId, parcel: &Parcel<S>, hold: &mut Hold<'_, K>) -> Next {
-        let now = self.note_start(parcel, hold);
-        if self.is_timing() {
-            self.crew[id].busy_since = now;
+    /// For a worker that has ended a job, which had these `extras`.
+    #[inline]
+    pub(crate) fn next(&mut self, turn: &mut Turn, extras: &Extras, guard: &mut Guard<'_, K>) -> Next {
+        // The next job of its lane joins the queue first, so that this worker can take it.
+        let has_left_lanes = self.leave_lanes(extras, u8::MAX, guard);
+        let next = if turn.is_nested {
+            turn.outer_name.take().into_iter().for_each(|name| self.workers[turn.id].name = name);
+            Next::LookAgain
+        } else {
+            self.take_or_rest(turn, guard)
+        };
+        if has_left_lanes {
+            self.find_workers_for_lanes(guard);
         }
-        Next::Run
+        next
     }
 
-    /// A task is about to run on a worker. Returns the time, if the pool has timing on.
-    #[inline(always)]
-    pub(super) fn note_start(&mut self, parcel: &Parcel<S>, hold: &mut Hold<'_, K>) -> S::Tally {
-        self.free_one_shot_slot(parcel, hold);
-        if !self.is_timing() {
-            return S::Tally::ZERO;
+    #[inline]
+    fn take_or_rest(&mut self, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Next {
+        if (self.ctl.is_running_within(self.settings.max_size) || self.may_take_more())
+            && let Some(job) = self.take(turn.id, guard)
+        {
+            self.note_room(guard);
+            return Next::Run(self.begin(job, turn, guard));
         }
-        let now = hold.now().as_nanos();
-        let waited = now.saturating_sub(parcel.stamp.get());
-        self.waited = S::Tally::of(self.waited.get().saturating_add(waited));
-        S::Tally::of(now)
+        self.measure(turn, None, guard);
+        self.workers.push_idle(turn.id);
+        self.note_room(guard);
+        self.rest(turn, guard)
     }
+
+    #[inline]
+    fn take(&mut self, id: WorkerId, guard: &mut Guard<'_, K>) -> Option<Job> {
+        if self.buffering.is_open()
+            && let Some(job) = self.take_buffered(id, guard)
+        {
+            return Some(job);
+        }
+        let job = self.queue.pop(&mut self.memory)?;
+        if job.meta().class == Class::Batch {
+            self.refill_buffer(id, guard);
+        }
+        Some(job)
+    }
+
+    /// A job is about to run on a worker.
+    #[inline]
+    pub(super) fn begin(&mut self, mut job: Job, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Job {
+        if !job.is_closure() {
+            self.begin_tracked(&mut job, turn.id, guard);
+        }
+        self.workers[turn.id].name = job.meta().options.name;
+        self.measure(turn, Some(job.meta().time), guard);
+        job
+    }
+
+    #[inline(never)]
+    fn begin_tracked(&mut self, job: &mut Job, id: WorkerId, guard: &Guard<'_, K>) {
+        job.set_place(Place::Running(id));
+        job.leave_group_list(guard);
+        // A timer that runs once gives up its slot as it starts, so that it can schedule its successor.
+        if job.meta().class == Class::Timer {
+            self.free_timer_slot(job);
+        }
+    }
+
+    /// A job is about to run inside the one that waits for it.
+    pub(super) fn begin_nested(&mut self, job: Job, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Job {
+        turn.outer_name = Some(self.workers[turn.id].name);
+        self.begin(job, turn, guard)
+    }
+
+    #[inline]
+    fn measure(&mut self, turn: &mut Turn, stamp: Option<Instant>, guard: &Guard<'_, K>) {
+        match self.measure {
+            Some(measure) => measure(self, turn, stamp, guard),
+            None => turn.is_timed = false,
+        }
+    }
+
+    pub(super) const MEASURE: Measure<K> = |machine, turn, stamp, guard| {
+        let (now, totals) = (guard.now(), &mut machine.totals);
+        if core::mem::replace(&mut turn.is_timed, stamp.is_some()) {
+            totals.ran_nanos = totals.ran_nanos.saturating_add(now.nanos_since(turn.started));
+        }
+        if let Some(stamp) = stamp {
+            (turn.started, turn.waited_nanos) = (now, now.nanos_since(stamp));
+            totals.waited_nanos = totals.waited_nanos.saturating_add(turn.waited_nanos);
+            if !turn.is_nested {
+                machine.workers[turn.id].since = now;
+            }
+        }
+    };
 
     /// The last live worker is never surplus: the others' starts may fail, and strand the queue.
     pub(super) fn is_above_max(&self) -> bool {
@@ -136,53 +225,75 @@ impl<S: Storage, K: Platform> Machine<S, K> {
 
     #[inline(never)]
     fn may_take_more(&self) -> bool {
-        !self.ctl.has_reached(State::Stop) && !self.is_above_max()
+        !self.is_stopped() && !self.is_above_max()
+    }
+
+    /// Whether an idle worker would retire, sooner or later, if it had no timer to wait for.
+    #[inline]
+    pub(super) fn has_surplus(&self) -> bool {
+        !self.ctl.is_running_within(self.settings.core_size) || self.settings.allow_core_timeout
     }
 
     /// For a worker on the idle stack.
     #[inline]
-    fn rest(&mut self, id: WorkerId, hold: &mut Hold<'_, K>) -> Next {
-        let is_needed = self.ctl.is_running_within(self.settings.core_size)
-            && !self.settings.allow_core_timeout
-            && !self.has_timers();
-        if is_needed && !hold.has_chores {
-            return Next::Sleep;
+    fn rest(&mut self, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Next {
+        turn.wakes_at = None;
+        if self.has_surplus() || self.timers.need_watching() || self.room.owes_futures || self.has_deferred {
+            return self.rest_or_retire(turn, guard);
         }
-        hold.aside(|hold| self.rest_uncommon(id, hold))
+        Next::Sleep
     }
 
     #[inline(never)]
-    fn rest_uncommon(&mut self, id: WorkerId, hold: &mut Hold<'_, K>) -> Next {
-        let next = self.rest_or_retire(id, hold);
-        if hold.has_chores && next != Next::Retire { Next::LookAgain } else { next }
-    }
-
-    fn rest_or_retire(&mut self, id: WorkerId, hold: &mut Hold<'_, K>) -> Next {
-        if !self.ctl.is_running() || self.is_above_max() {
-            return self.retire(id, hold);
-        }
-        let deadline = if let Some(due) = self.watch(id) {
-            due
-        } else if self.settings.allow_core_timeout || self.ctl.count() > self.settings.core_size {
-            let now = hold.now();
-            let worker = &mut self.crew[id];
-            worker.idle_since = worker.idle_since.min(now);
-            let expiry = hold.after(worker.idle_since, self.settings.keep_alive);
+    fn rest_or_retire(&mut self, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Next {
+        let is_watcher = self.workers.oldest_idle() == Some(turn.id);
+        let due = if is_watcher { self.watch(guard) } else { None };
+        let is_needed = due.is_some() || (is_watcher && self.lanes.has_any_caller() && !self.is_stopped());
+        let wakes_at = if self.is_above_max() || !(is_needed || self.ctl.is_running()) {
+            return self.retire(turn.id, guard);
+        } else if is_needed || !self.has_surplus() {
+            due.unwrap_or(Instant::NEVER)
+        } else {
+            let (now, worker) = (guard.now(), &mut self.workers[turn.id]);
+            worker.since = worker.since.min(now);
+            let expiry = Self::after(worker.since, nanos(self.settings.keep_alive), guard);
             if now >= expiry {
-                return self.retire(id, hold);
+                return self.retire(turn.id, guard);
             }
             expiry
-        } else {
-            return Next::Sleep;
         };
-        deadline.as_deadline().map_or(Next::Sleep, Next::SleepUntil)
+        turn.wakes_at = wakes_at.min(self.remind_futures(guard)).as_deadline();
+        if self.has_deferred { Next::LookAgain } else { Next::Sleep }
     }
 
-    #[inline(never)]
-    fn retire(&mut self, id: WorkerId, hold: &mut Hold<'_, K>) -> Next {
-        self.crew.set_phase(id, Phase::Leaving);
-        self.leaving += 1;
-        self.set_ctl(self.state(), self.ctl.count() - 1, hold);
+    fn retire(&mut self, id: WorkerId, guard: &mut Guard<'_, K>) -> Next {
+        let was_watcher = self.workers.oldest_idle() == Some(id);
+        self.workers.set_phase(id, Phase::Leaving);
+        self.set_count(self.ctl.count() - 1);
+        if was_watcher {
+            self.replace_watcher(guard);
+        }
+        if self.room.owes_futures {
+            self.notify_all_submitters(guard);
+        }
         Next::Retire
+    }
+
+    /// For a retired worker that has run its stop hook, unless the pool has put it back to work
+    /// meanwhile. Gives back the thread that is no longer the pool's.
+    pub(crate) fn depart(&mut self, id: WorkerId) -> Option<K::Thread> {
+        if self.workers[id].phase != Phase::Leaving {
+            return None;
+        }
+        self.workers.set_phase(id, if K::RESIDENT { Phase::Vacant } else { Phase::Exiting });
+        self.note_departure();
+        if K::RESIDENT { None } else { self.workers[id].thread.take() }
+    }
+
+    /// Frees a departed worker's place, unless the pool has used it again meanwhile.
+    pub(crate) fn vacate(&mut self, id: WorkerId) {
+        if self.workers[id].phase == Phase::Exiting {
+            self.workers.set_phase(id, Phase::Vacant);
+        }
     }
 }

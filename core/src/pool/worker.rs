@@ -1,57 +1,239 @@
-//! A worker's loop.
+//! A worker's loop, and running a job.
 
-use super::{Pool, Port};
-use crate::{hooks::Hooks, machine::Next, parcel::Parcel, port::WorkerId, trace::Event};
+use super::Engine;
+use crate::{
+    context::Context,
+    error::JoinError,
+    extras::Extras,
+    hooks::{Hooks, Outcome},
+    machine::{Fate, Next, Turn},
+    port::{ParkReason, Platform, WorkerId},
+    raw::job::Job,
+    sync::{self, Panic, broken},
+    trace::Event,
+};
 
-impl<P: Port> Pool<P> {
-    /// The body of a worker's thread. It returns when the worker has retired, which for a
-    /// [resident](crate::ThreadSpawner::RESIDENT) thread is never.
-    pub fn run_worker(&self, id: WorkerId) {
-        let me = self.port().current();
-        let mut thread = Some(self.port().current());
+/// A worker, as it runs jobs.
+pub(crate) struct Runner<'a> {
+    pub(super) turn: Turn,
+    hooks: Option<&'a dyn Hooks>,
+    /// False for as long as its start hook has only panicked.
+    is_set_up: bool,
+    #[cfg(feature = "std")]
+    pub(super) budget: super::task::Budget,
+}
+
+impl<'a> Runner<'a> {
+    #[inline]
+    fn new(turn: Turn, hooks: Option<&'a dyn Hooks>) -> Self {
+        Self {
+            turn,
+            hooks,
+            is_set_up: true,
+            #[cfg(feature = "std")]
+            budget: Default::default(),
+        }
+    }
+}
+
+/// How a job that is out of the pool's books is to end.
+pub(super) enum Ending {
+    /// Run it with no hooks or counters.
+    Run { is_on_worker: bool },
+    /// Drop it, and give its handle this.
+    Discard(JoinError),
+}
+
+/// The code for one kind of job: tasks with a handle, or work items.
+pub(super) struct JobOps<K: Platform> {
+    pub(super) run: fn(&Engine<K>, Job, &mut Runner<'_>) -> Next,
+    pub(super) end: fn(&Engine<K>, Job, Ending),
+}
+
+impl<K: Platform> Engine<K> {
+    pub(super) fn run_worker(&self, id: WorkerId) {
+        let me = self.platform().current();
+        let mut thread = Some(self.platform().current());
         loop {
-            while !self.inspect(|machine, _| machine.arrive(id, &mut thread)) {
-                self.port().park(&me, None);
+            while !self.hold(|machine, _| machine.arrive(id, &mut thread)) {
+                self.platform().park(&me, None, ParkReason::Other);
             }
-            let worker = id.index();
-            self.emit(Event::WorkerStarted { worker });
-            let hooks = self.port().hooks();
-            if let Some(hooks) = hooks.as_deref() {
-                self.contain(|| hooks.on_worker_start());
+            self.emit(Event::WorkerStarted { worker: id.index() });
+            let hooks = self.hooks();
+            let mut runner = Runner::new(Turn::new(id, false), hooks.as_ref().map(|hooks| hooks.get()));
+            if let Some(hooks) = runner.hooks {
+                runner.is_set_up = self.contain(|| hooks.on_worker_start()).is_some();
             }
-            self.work(id, &me, hooks.as_deref());
-            if let Some(hooks) = hooks {
+            self.work(&me, &mut runner);
+            if let Some(hooks) = runner.hooks {
                 self.contain(|| hooks.on_worker_stop());
             }
-            self.emit(Event::WorkerRetired { worker });
-            if self.update(|machine, hold| machine.depart(id, hold)).is_some() {
+            drop(hooks);
+            self.emit(Event::WorkerRetired { worker: id.index() });
+            if self.lock(|machine, _| machine.depart(id)).is_some() {
                 return;
             }
         }
     }
 
-    /// Runs tasks until it is time to retire. Each takes one hold of the lock.
+    /// Runs jobs until it is time to retire. Each takes one hold of the lock.
     #[inline]
-    fn work(&self, id: WorkerId, me: &P::Thread, hooks: Option<&dyn Hooks>) {
-        let mut hand = Parcel::hole();
-        let mut context = self.context(true);
+    fn work(&self, me: &K::Thread, runner: &mut Runner<'_>) {
         loop {
-            let mut next = self.update(|machine, hold| machine.look(id, &mut hand, hold));
-            while let Next::Run = next {
-                next = self.run_counted(
-                    &mut hand,
-                    &mut context,
-                    hooks,
-                    #[inline(always)]
-                    |machine, hand, hold| machine.next(id, hand, hold),
-                );
+            let mut next = self.look(&mut runner.turn);
+            while let Next::Run(job) = next {
+                next = if job.is_closure() { self.run_closure(job, runner) } else { self.run_tracked(job, runner) };
             }
             match next {
-                Next::Sleep => self.port().park_idle(me, None),
-                Next::SleepUntil(deadline) => self.port().park_idle(me, Some(deadline)),
-                Next::Run | Next::LookAgain => {}
+                Next::Sleep => self.platform().park(me, runner.turn.wakes_at, ParkReason::Idle),
+                Next::Run(_) | Next::LookAgain => {}
                 Next::Retire => return,
             }
         }
+    }
+
+    #[inline]
+    fn look(&self, turn: &mut Turn) -> Next {
+        self.lock_on_time(|machine, guard| machine.look(turn, guard))
+    }
+
+    /// Runs a job inside the one that waits for it, with hooks and counters.
+    pub(crate) fn run_nested(&self, job: Job, turn: Turn) {
+        let hooks = self.hooks();
+        let mut runner = Runner::new(turn, hooks.as_ref().map(|hooks| hooks.get()));
+        self.platform().run_nested(|| {
+            // Only a worker that helps a lane along meets a closure here.
+            if cfg!(feature = "alloc") && job.is_closure() {
+                self.run_nested_closure(job, &mut runner);
+            } else {
+                self.run_tracked(job, &mut runner);
+            }
+        });
+    }
+
+    #[inline(never)]
+    fn run_nested_closure(&self, job: Job, runner: &mut Runner<'_>) {
+        self.run_closure(job, runner);
+    }
+
+    /// Runs a job that has no handle. One hold then counts it and takes the next.
+    #[inline(always)]
+    fn run_closure(&self, mut job: Job, runner: &mut Runner<'_>) -> Next {
+        let (name, mut extras) = (job.meta().options.name, job.take_extras());
+        let outcome = self.run_with_hooks(name, &extras, runner, |context| {
+            context.enter(|context| job.consume(Some(context)));
+        });
+        let fate = Fate::of(&outcome);
+        if let Err(error) = outcome {
+            self.contain(|| job.consume(None));
+            self.contain(|| drop(error));
+        }
+        extras.close_span();
+        let next = self.lock_on_time(
+            #[inline(always)]
+            |machine, guard| {
+                machine.memory.free_slot(job);
+                machine.count(fate);
+                machine.next(&mut runner.turn, &extras, guard)
+            },
+        );
+        self.drop_extras(extras, next)
+    }
+
+    #[inline]
+    fn run_tracked(&self, job: Job, runner: &mut Runner<'_>) -> Next {
+        (self.ops_for(&job).run)(self, job, runner)
+    }
+
+    /// Runs `task` in its span and between the hooks, unless it is too late or a hook fails first.
+    #[inline(always)]
+    pub(super) fn run_with_hooks<R>(
+        &self,
+        name: Option<&'static str>,
+        extras: &Extras,
+        runner: &mut Runner<'_>,
+        task: impl FnOnce(Context<'_>) -> R,
+    ) -> Result<R, JoinError> {
+        self.check_deadline(extras)?;
+        let outcome = extras.in_span(|| {
+            if let Some(hooks) = runner.hooks {
+                self.catch(|| {
+                    if cfg!(feature = "std") && !runner.is_set_up {
+                        hooks.on_worker_start();
+                        runner.is_set_up = true;
+                    }
+                    hooks.before_task();
+                })?;
+            }
+            let outcome = self.catch(|| task(Context { extras, is_on_worker: true, ..Context::undisturbed(self) }));
+            if let Some(hooks) = runner.hooks {
+                self.after_task(hooks, name, outcome.as_ref().err(), &runner.turn);
+            }
+            outcome
+        });
+        outcome.map_err(JoinError::panicked)
+    }
+
+    #[inline(never)]
+    fn after_task(&self, hooks: &dyn Hooks, name: Option<&'static str>, panic: Option<&Panic>, turn: &Turn) {
+        let times = turn.is_timed.then(|| (turn.waited_nanos, self.platform().now().nanos_since(turn.started)));
+        self.contain(|| hooks.after_task(Outcome { panic, name, times }));
+    }
+
+    #[inline]
+    fn catch<R>(&self, code: impl FnOnce() -> R) -> Result<R, Panic> {
+        sync::catch(code).inspect_err(|panic| self.report(panic))
+    }
+
+    #[inline]
+    pub(super) fn check_deadline(&self, extras: &Extras) -> Result<(), JoinError> {
+        match extras.deadline.get() {
+            Some(deadline) if self.platform().now() >= deadline => Err(JoinError::EXPIRED),
+            _ => Ok(()),
+        }
+    }
+
+    /// A lane's key is user code, which may use up the wake-up of a worker that is to sleep `next`.
+    #[inline]
+    pub(super) fn drop_extras(&self, extras: Extras, next: Next) -> Next {
+        if extras.is_none() {
+            return next;
+        }
+        self.contain(|| drop(extras));
+        next.after_user_code()
+    }
+
+    /// Runs a job with no hooks or counters. Its panic goes to its handle, or else to the caller.
+    pub(crate) fn run_uncounted(&self, job: Job, is_on_worker: bool) {
+        self.end(job, Ending::Run { is_on_worker });
+    }
+
+    /// Drops a job unrun, and resolves its handle with `error`.
+    pub(crate) fn discard(&self, job: Job, error: JoinError) {
+        self.end(job, Ending::Discard(error));
+    }
+
+    fn end(&self, mut job: Job, ending: Ending) {
+        if !job.is_closure() {
+            return (self.ops_for(&job).end)(self, job, ending);
+        }
+        let extras = job.take_extras();
+        let outcome = match ending {
+            Ending::Run { is_on_worker } if self.check_deadline(&extras).is_ok() => {
+                let context = Context { extras: &extras, is_on_worker, ..Context::undisturbed(self) };
+                extras.in_span(|| sync::catch(|| context.enter(|context| job.consume(Some(context)))))
+            }
+            _ => Ok(()),
+        };
+        self.contain(|| job.consume(None));
+        self.hold(|machine, _| machine.memory.free_slot(job));
+        self.contain(|| drop(extras));
+        outcome.unwrap_or_else(|panic| sync::resume(panic));
+    }
+
+    #[inline]
+    fn ops_for(&self, job: &Job) -> &'static JobOps<K> {
+        let ops = if job.item().is_some() { &self.items } else { &self.tasks };
+        ops.get().unwrap_or_else(|| broken())
     }
 }

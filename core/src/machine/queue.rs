@@ -1,0 +1,195 @@
+//! The queue: first in, first out, or by priority.
+//!
+//! It is one order over three containers. Jobs that `DiscardOldest` may drop have a list of their
+//! own, so that it never has to search past the others. In growing storage the ring stands in for
+//! that list, for closures that carry nothing else.
+
+use crate::{
+    meta::{Class, Meta, Place},
+    port::Platform,
+    raw::{
+        job::{Job, Tracked},
+        list::{JobList, SortKey},
+        lock::Guard,
+        memory::Memory,
+        ring::Ring,
+        submission::Submission,
+    },
+};
+
+const PLAIN: usize = 0;
+const KEPT: usize = 1;
+
+pub(super) type Insert = fn(&mut JobList, Job);
+
+#[repr(C)]
+pub(super) struct JobQueue {
+    len: usize,
+    /// The jobs that count against the capacity, and the places of those that are being displaced.
+    load: usize,
+    ring: Ring,
+    lists: [JobList; 2],
+    arrivals: u32,
+    /// Set in a priority queue. A pointer, so that other firmware leaves its code out.
+    pub(super) by_priority: Option<Insert>,
+}
+
+impl JobQueue {
+    pub(super) const NEW: Self = Self {
+        len: 0,
+        load: 0,
+        ring: Ring::new(),
+        lists: [JobList::new(), JobList::new()],
+        arrivals: 0,
+        by_priority: None,
+    };
+
+    pub(super) const BY_PRIORITY: Insert = |list, job| list.insert(job, SortKey::Priority);
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub(super) fn load(&self) -> usize {
+        self.load
+    }
+
+    /// Whether it holds a due timer or a work item.
+    pub(super) fn has_roomless_job(&self) -> bool {
+        self.len > self.load
+    }
+
+    /// Whether it holds only the tasks of scopes, `map` and the like.
+    #[cfg(feature = "std")]
+    pub(super) fn has_only_batch_jobs(&self) -> bool {
+        self.len == self.load && self.lists[PLAIN].is_empty() && !self.ring.is_ahead_of(None)
+    }
+
+    /// Numbers a job that joins the queue or a lane.
+    #[inline]
+    pub(super) fn mark(&mut self, meta: &mut Meta) {
+        self.arrivals = self.arrivals.wrapping_add(1);
+        meta.arrival = self.arrivals;
+        self.ring.mark(meta);
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, mut job: Job) {
+        let class = job.meta().class;
+        let list = if class == Class::Plain { PLAIN } else { KEPT };
+        self.mark(job.meta_mut());
+        job.set_place(Place::Queue(list));
+        self.len += 1;
+        self.load += usize::from(class.takes_room());
+        match self.by_priority {
+            None => self.lists[list].push_back(job),
+            Some(insert) => insert(&mut self.lists[list], job),
+        }
+    }
+
+    /// For a closure with no handle, name, stamp or extras, in growing storage with no priorities.
+    #[inline]
+    pub(super) fn push_bare(&mut self, submission: &mut Submission<'_>) {
+        self.ring.push(submission);
+        self.len += 1;
+        self.load += 1;
+    }
+
+    #[inline]
+    pub(super) fn pop(&mut self, memory: &mut Memory) -> Option<Job> {
+        let list = match self.lists[KEPT].front() {
+            Some(kept) if self.lists[PLAIN].front().is_none_or(|plain| self.precedes(kept, plain)) => KEPT,
+            _ => PLAIN,
+        };
+        let job = if self.ring.is_ahead_of(self.lists[list].front()) {
+            self.ring.pop(memory)
+        } else {
+            self.lists[list].pop_front()?
+        };
+        Some(self.count_out(job))
+    }
+
+    /// The next job, if [it holds only batch jobs](Self::has_only_batch_jobs) and that one may be buffered.
+    #[cfg(feature = "std")]
+    pub(super) fn pop_for_buffer(&mut self) -> Option<Job> {
+        self.lists[KEPT].front().filter(|meta| meta.may_buffer())?;
+        self.lists[KEPT].pop_front().map(|job| self.count_out(job))
+    }
+
+    pub(super) fn remove<K: Platform>(
+        &mut self,
+        target: &Tracked,
+        list: usize,
+        guard: &Guard<'_, K>,
+    ) -> Option<Job> {
+        self.lists.get_mut(list)?.remove(target, guard).map(|job| self.count_out(job))
+    }
+
+    pub(super) fn is_batch_job<K: Platform>(&self, target: &Tracked, list: usize, guard: &Guard<'_, K>) -> bool {
+        list == KEPT && self.lists[KEPT].get(target, guard).is_some_and(|job| job.class == Class::Batch)
+    }
+
+    /// Takes out a job that is `wanted`, searching from the newest.
+    #[cfg(feature = "alloc")]
+    pub(super) fn remove_any(&mut self, wanted: impl Fn(&Job) -> bool) -> Option<Job> {
+        let mut found = None;
+        for list in &mut self.lists {
+            if found.is_none() {
+                list.extract(&wanted, |job| found.replace(job).is_some());
+            }
+        }
+        found.map(|job| self.count_out(job))
+    }
+
+    /// Whether [`displace`](Self::displace) would choose a job that goes before `other`, which is in a lane.
+    #[cfg(feature = "alloc")]
+    pub(super) fn would_displace_before(&self, other: &Meta) -> bool {
+        match self.by_priority {
+            Some(_) => self.lists[PLAIN].back().is_some_and(|least| least.options.priority <= other.options.priority),
+            None => self.ring.is_ahead_of(Some(other)) || self.lists[PLAIN].front().is_some_and(|first| first.arrived_before(other)),
+        }
+    }
+
+    /// Takes out the oldest of the least urgent plain jobs, unless one of `priority` would be less
+    /// urgent still.
+    pub(super) fn displace(&mut self, priority: i32, memory: &mut Memory) -> Option<Job> {
+        let plain = &mut self.lists[PLAIN];
+        let job = if self.ring.is_ahead_of(plain.front()) {
+            self.ring.pop(memory)
+        } else if self.by_priority.is_some() {
+            plain.pop_first_of_last_key(SortKey::Priority, SortKey::of_priority(priority))?
+        } else {
+            plain.pop_front()?
+        };
+        Some(self.count_out(job))
+    }
+
+    /// Keeps a displaced job's place for the submitter that displaced it, or ends that.
+    pub(super) fn reserve_place(&mut self, is_reserved: bool) {
+        self.load = if is_reserved { self.load + 1 } else { self.load - 1 };
+    }
+
+    /// The jobs among which the longest-waiting is. A priority queue has to show them all.
+    pub(super) fn oldest_candidates(&self) -> impl Iterator<Item = &Meta> {
+        let depth = if self.by_priority.is_some() { usize::MAX } else { 1 };
+        self.lists.iter().flat_map(move |list| list.iter().take(depth))
+    }
+
+    #[inline]
+    fn precedes(&self, one: &Meta, other: &Meta) -> bool {
+        if self.by_priority.is_some() && one.options.priority != other.options.priority {
+            one.options.priority > other.options.priority
+        } else {
+            one.arrived_before(other)
+        }
+    }
+
+    #[inline]
+    fn count_out(&mut self, job: Job) -> Job {
+        self.len -= 1;
+        self.load -= usize::from(job.meta().class.takes_room());
+        job
+    }
+}

@@ -1,0 +1,126 @@
+//! What a backend does with its pool. None of it can be reached from a [`PoolHandle`](super::PoolHandle).
+
+use super::{Engine, Overflow, Pool, job::Handler};
+use crate::{
+    config::{Config, ConfigError},
+    hooks::{Hooks, HooksRef},
+    machine::{Abilities, Closing},
+    name::Name,
+    port::{Platform, Port, ThreadSpawner, WorkerId, sealed::Sealed},
+    raw::{lock::Guarded, memory::StaticMemory},
+    storage::Storage,
+    sync::const_unless_loom,
+    time::Instant,
+};
+
+impl<P: Port> Pool<P> {
+    const_unless_loom! {
+        /// A pool that refuses every task until it is [started](Self::start). If `platform` and
+        /// `lock` are zero bytes, so is the pool.
+        pub fn new(platform: P::Platform, lock: <P::Platform as Platform>::Lock) -> Self {
+            Self { engine: Engine::new(platform, lock), handler: Guarded::new(), memory: StaticMemory::NEW }
+        }
+    }
+
+    /// The backend's own part.
+    #[inline]
+    pub const fn platform(&self) -> &P::Platform {
+        self.engine.platform()
+    }
+
+    /// Opens the pool. It has `workers` workers if `config` names no size.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the settings cannot work, or the pool was started before.
+    #[inline]
+    pub fn start(pool: &P::Shared, name: Name, config: &Config, workers: usize) -> Result<(), ConfigError> {
+        Self::set_up(pool);
+        pool.engine.start(name, config, const { &Abilities::of::<P::Storage>() }, workers)
+    }
+
+    /// The body of a worker's thread. It returns when the worker has retired, which for a
+    /// [resident](crate::ThreadSpawner::RESIDENT) thread is never. Such a thread may come before
+    /// the pool is started.
+    #[inline]
+    pub fn run_worker(pool: &P::Shared, worker: WorkerId) {
+        if P::Platform::RESIDENT {
+            Self::set_up(pool);
+        }
+        pool.engine.run_worker(worker);
+    }
+
+    /// Frees a retired worker's place, once its thread is as good as gone.
+    pub fn vacate(&self, worker: WorkerId) {
+        self.engine.lock(|machine, _| machine.vacate(worker));
+    }
+
+    /// Sets the code to run round tasks and workers. A worker keeps the hooks that it started with.
+    pub fn set_hooks(&self, hooks: &'static dyn Hooks) {
+        self.engine.set_hooks(HooksRef::Static(hooks));
+    }
+
+    /// Sets the handler that [`Policy::Custom`](crate::Policy::Custom) offers a task to.
+    pub fn set_handler(pool: &P::Shared, handler: fn(Overflow<'_, P>)) {
+        Self::install_handler(pool, Handler::function(handler));
+    }
+
+    /// For the pool's owner, as it goes: shuts down. If it `is_unwinding`, the tasks are interrupted
+    /// and no timer is waited for.
+    pub fn disown(&self, is_unwinding: bool) {
+        if !self.platform().is_forked() {
+            self.engine.lock(|machine, _| machine.disown());
+            self.engine.close(if is_unwinding { Closing::Unwinding } else { Closing::Shutdown });
+        }
+    }
+
+    /// For the owner, after that: waits for termination, and says whether to wait for the threads too.
+    /// It waits for nothing that waits for the caller, nor after a `shutdown_timeout`.
+    pub fn await_end(&self) -> bool {
+        self.engine.await_termination(Instant::NEVER, true)
+    }
+
+    /// Gives the pool its id and its memory, unless it has them.
+    #[inline(never)]
+    pub(super) fn set_up(pool: &P::Shared) {
+        let fixed = pool.as_static().filter(|_| !P::Storage::LIMITS.grows());
+        match fixed {
+            Some(pool) => pool.engine.use_arrays(&pool.memory.arrays()),
+            #[cfg(feature = "alloc")]
+            None => pool.engine.lock(|machine, _| {
+                pool.engine.monitor.identify_by_number();
+                machine.use_heap(&P::Storage::LIMITS);
+            }),
+            #[cfg(not(feature = "alloc"))]
+            None => {}
+        }
+    }
+
+    fn install_handler(pool: &P::Shared, handler: Handler<P>) {
+        Self::set_up(pool);
+        pool.engine.lock(|machine, guard| {
+            machine.user.has_handler = true;
+            pool.handler.with(guard, |slot| slot.replace(handler))
+        });
+    }
+}
+
+/// The user's code may hold handles to the pool, so the pool lets go of it as it terminates.
+#[cfg(feature = "alloc")]
+impl<P: Port> Pool<P> {
+    /// As [`set_hooks`](Self::set_hooks), for hooks on the heap.
+    pub fn share_hooks(&self, hooks: alloc::sync::Arc<dyn Hooks + Send>) {
+        self.engine.set_hooks(HooksRef::Heap(hooks));
+    }
+
+    /// As [`set_handler`](Self::set_handler), for a handler on the heap.
+    pub fn share_handler(pool: &P::Shared, handler: alloc::sync::Arc<dyn Fn(Overflow<'_, P>) + Send + Sync>) {
+        Self::install_handler(pool, Handler::closure(alloc::sync::Arc::downgrade(&handler)));
+        pool.keep_until_terminated(handler);
+    }
+
+    /// Keeps `value`, and drops it just after the terminated hook.
+    pub fn keep_until_terminated(&self, value: impl Send + 'static) {
+        self.engine.lock(|machine, _| machine.user.kept.push(alloc::boxed::Box::new(value)));
+    }
+}

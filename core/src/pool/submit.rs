@@ -1,0 +1,399 @@
+//! Giving the pool a task, and carrying out the machine's verdict on it.
+
+use super::{Engine, PoolHandle, TaskHandle, Wait};
+use crate::{
+    call::{Call, OnValue, Plain, WithContext, WithValue},
+    context::Context,
+    error::{JoinError, RejectError, Rejected},
+    machine::{Machine, Pause, Request, Verdict, WhenFull},
+    port::{ParkReason, Platform, Port, WorkerId},
+    raw::{
+        job::Job,
+        lock::Guard,
+        submission::{Submission, offer_closure, offer_task},
+        wait::WaitQueue,
+    },
+    storage::Storage,
+    sync::broken,
+    time::Instant,
+    trace::Event,
+};
+
+/// What the pool did with a task that it did not refuse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Admission {
+    /// A worker will run it.
+    Accepted,
+    /// It has run, on the submitting thread.
+    RanOnCaller,
+    /// It was dropped unrun: by a discarding policy, or as its deadline passed while it waited for room.
+    Discarded,
+    /// A worker will run it, and an older task was dropped to make room.
+    DisplacedOldest,
+    /// The rejection handler took it.
+    TakenByHandler,
+}
+
+/// The largest closure that growing storage keeps in a result cell. Each use of a larger one would
+/// copy it onto a stack.
+#[cfg(feature = "alloc")]
+pub(crate) const CELL_BYTES: usize = 512;
+
+#[cfg(feature = "alloc")]
+pub(crate) const INLINE_BYTES: usize = size_of::<[usize; crate::raw::memory::INLINE_WORDS]>();
+
+/// Calls a method that takes a closure, having boxed the closure if growing storage needs that. It is
+/// a macro because an unoptimised build copies the closure in each function that it passes through.
+macro_rules! boxed_above {
+    ($bytes:ident, $this:ident.$method:ident::<$call:ty, $closure:ty>($task:expr $(, $argument:expr)*)) => {{
+        #[cfg(feature = "alloc")]
+        if const {
+            <P::Storage as $crate::Storage>::LIMITS.grows() && size_of::<$closure>() > $crate::pool::submit::$bytes
+        } {
+            let boxed = alloc::boxed::Box::new($task);
+            return match $this.$method::<$crate::call::Boxed<$call>, _>(boxed $(, $argument)*) {
+                Ok(admitted) => Ok(admitted),
+                Err(rejected) => rejected.unbox(),
+            };
+        }
+        $this.$method::<$call, $closure>($task $(, $argument)*)
+    }};
+}
+pub(crate) use boxed_above;
+
+/// Fails the build if a closure or its result does not fit fixed storage.
+pub(crate) const fn check_size<S: Storage, C: Call<F>, F>() {
+    assert!(
+        C::USER_BYTES <= S::LIMITS.closure_bytes,
+        "this closure is too large for the pool: raise `closure_bytes` in its capacities, or capture less"
+    );
+    assert!(
+        size_of::<C::Output>() <= S::LIMITS.closure_bytes,
+        "this task's result is too large for the pool: raise `closure_bytes` in its capacities"
+    );
+}
+
+pub(crate) const fn check_task<S: Storage, C: Call<F>, F>() {
+    check_size::<S, C, F>();
+    assert!(
+        S::LIMITS.results > 0,
+        "a task with a handle needs a result slot: raise `results` in the pool's capacities"
+    );
+}
+
+/// # Running a task
+impl<P: Port> PoolHandle<P> {
+    /// Runs `task` on the pool, with no way to wait for it. A full pool applies its
+    /// [`Policy`](crate::Policy).
+    ///
+    /// ```
+    /// let pool = ebbpool::ThreadPool::new(2);
+    /// let (sender, receiver) = std::sync::mpsc::channel();
+    /// pool.execute(move || sender.send("done").unwrap())?;
+    /// assert_eq!(receiver.recv()?, "done");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Gives the closure back if the policy refuses it, the pool is shut down, or it needs a worker
+    /// that cannot be started.
+    #[inline]
+    pub fn execute<F>(&self, task: F) -> Result<Admission, Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        boxed_above!(INLINE_BYTES, self.execute_as::<Plain, F>(task, WhenFull::ApplyPolicy))
+    }
+
+    /// Runs `task` on the pool, and returns a handle to its result.
+    ///
+    /// ```
+    /// let pool = ebbpool::ThreadPool::new(2);
+    /// assert_eq!(pool.submit(|| 2 + 3)?.join()?, 5);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`execute`](Self::execute).
+    #[inline]
+    pub fn submit<F, T>(&self, task: F) -> Result<TaskHandle<T, P>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        boxed_above!(CELL_BYTES, self.submit_as::<Plain, F>(task, WhenFull::ApplyPolicy))
+    }
+
+    /// As [`execute`](Self::execute), and passes the task a [`Context`].
+    ///
+    /// # Errors
+    ///
+    /// As for `execute`.
+    #[inline]
+    pub fn execute_with<F>(&self, task: F) -> Result<Admission, Rejected<F>>
+    where
+        F: FnOnce(&mut Context<'_>) + Send + 'static,
+    {
+        boxed_above!(INLINE_BYTES, self.execute_as::<WithContext, F>(task, WhenFull::ApplyPolicy))
+    }
+
+    /// As [`submit`](Self::submit), and passes the task a [`Context`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`execute`](Self::execute).
+    #[inline]
+    pub fn submit_with<F, T>(&self, task: F) -> Result<TaskHandle<T, P>, Rejected<F>>
+    where
+        F: FnOnce(&mut Context<'_>) -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        boxed_above!(CELL_BYTES, self.submit_as::<WithContext, F>(task, WhenFull::ApplyPolicy))
+    }
+
+    /// As [`execute`](Self::execute), but ignores the policy and never waits for room.
+    ///
+    /// # Errors
+    ///
+    /// As for `execute`, and whenever the pool is full.
+    #[inline]
+    pub fn try_execute<F>(&self, task: F) -> Result<Admission, Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        boxed_above!(INLINE_BYTES, self.execute_as::<Plain, F>(task, WhenFull::Refuse))
+    }
+
+    /// As [`try_execute`](Self::try_execute), for a task that owns a socket or a buffer.
+    ///
+    /// ```
+    /// let pool = ebbpool::ThreadPool::single();
+    /// pool.shutdown();
+    /// let refused = pool.try_execute_on(vec![1, 2, 3], |buffer| drop(buffer)).unwrap_err();
+    /// assert_eq!(refused.into_value(), [1, 2, 3]);
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for `try_execute`. [`Rejected::into_value`] gives `value` back.
+    #[inline]
+    pub fn try_execute_on<V, F>(&self, value: V, task: F) -> Result<Admission, Rejected<WithValue<V, F>>>
+    where
+        V: Send + 'static,
+        F: FnOnce(V) + Send + 'static,
+    {
+        boxed_above!(
+            INLINE_BYTES,
+            self.execute_as::<OnValue, WithValue<V, F>>(WithValue { value, task }, WhenFull::Refuse)
+        )
+    }
+
+    /// As [`submit`](Self::submit), but ignores the policy and never waits for room.
+    ///
+    /// # Errors
+    ///
+    /// As for [`try_execute`](Self::try_execute).
+    #[inline]
+    pub fn try_submit<F, T>(&self, task: F) -> Result<TaskHandle<T, P>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        boxed_above!(CELL_BYTES, self.submit_as::<Plain, F>(task, WhenFull::Refuse))
+    }
+
+    #[inline]
+    fn execute_as<C: Call<F>, F: Send + 'static>(&self, task: F, when_full: WhenFull) -> Result<Admission, Rejected<F>> {
+        const { check_size::<P::Storage, C, F>() };
+        self.execute_by::<C, F>(task, |submission| self.admit(submission, when_full))
+    }
+
+    /// Lets `admit` take a closure that has no handle.
+    #[inline]
+    pub(super) fn execute_by<C: Call<F>, F: Send + 'static>(
+        &self,
+        task: F,
+        admit: impl FnOnce(&mut Submission<'_>) -> Result<Admission, RejectError>,
+    ) -> Result<Admission, Rejected<F>> {
+        match offer_closure::<C, F, _>(task, admit) {
+            (Ok(admission), None) => Ok(admission),
+            (Err(error), Some(task)) => Err(Rejected::new(task, error)),
+            _ => broken(),
+        }
+    }
+
+    #[inline]
+    fn submit_as<C: Call<F, Output: Send + 'static>, F: Send + 'static>(
+        &self,
+        task: F,
+        when_full: WhenFull,
+    ) -> Result<TaskHandle<C::Output, P>, Rejected<F>> {
+        self.submit_by::<C, F>(task, |submission| self.admit(submission, when_full))
+    }
+
+    /// Lets `admit` take a closure that is to have a handle.
+    #[inline]
+    pub(crate) fn submit_by<C: Call<F, Output: Send + 'static>, F: Send + 'static>(
+        &self,
+        task: F,
+        admit: impl FnOnce(&mut Submission<'_>) -> Result<Admission, RejectError>,
+    ) -> Result<TaskHandle<C::Output, P>, Rejected<F>> {
+        const { check_task::<P::Storage, C, F>() };
+        self.engine().enable_tasks();
+        match offer_task::<C, F, _>(task, |submission| (admit(submission), submission.extras.deadline)) {
+            ((Ok(_), deadline), Ok(join)) => Ok(TaskHandle::new(self.pool.clone(), join, deadline)),
+            ((Err(error), _), Err(task)) => Err(Rejected::new(task, error)),
+            _ => broken(),
+        }
+    }
+
+    #[inline]
+    fn admit(&self, submission: &mut Submission<'_>, when_full: WhenFull) -> Result<Admission, RejectError> {
+        self.describe(submission);
+        if self.engine().try_accept(submission) {
+            return Ok(Admission::Accepted);
+        }
+        self.admit_in_full(submission, when_full)
+    }
+
+    #[inline(never)]
+    fn admit_in_full(&self, submission: &mut Submission<'_>, when_full: WhenFull) -> Result<Admission, RejectError> {
+        self.engine().admit(submission, Request::new(when_full)).unwrap_or_else(|| self.call_handler(submission))
+    }
+}
+
+/// One attempt at a submission, under the lock.
+pub(super) type Attempt<'a, K> = dyn FnMut(&mut Machine<K>, &mut Request, &mut Guard<'_, K>) -> Verdict + 'a;
+
+impl<K: Platform> Engine<K> {
+    /// The common case: one hold, and no worker to start or policy to apply.
+    #[inline]
+    fn try_accept(&self, submission: &mut Submission<'_>) -> bool {
+        !self.platform().is_forked()
+            && self.lock(|machine, guard| !machine.timer_is_due(guard) && machine.try_accept(submission, guard))
+    }
+
+    /// Admission in full. It gives `None` if the task is to be offered to the rejection handler.
+    pub(crate) fn admit(
+        &self,
+        submission: &mut Submission<'_>,
+        mut request: Request,
+    ) -> Option<Result<Admission, RejectError>> {
+        request.worker = self.platform().current_worker();
+        let (priority, mut accepted) = (submission.options.priority, Admission::Accepted);
+        Some(Ok(loop {
+            match self.decide(&mut request, priority, &mut |machine, request, guard| {
+                machine.admit(submission, request, guard)
+            }) {
+                Verdict::Accepted => break accepted,
+                Verdict::Overfull => {
+                    self.pause(request.worker);
+                    break accepted;
+                }
+                Verdict::Displace(oldest) => {
+                    self.emit(Event::Displaced);
+                    self.discard(oldest, JoinError::DISCARDED);
+                    accepted = Admission::DisplacedOldest;
+                }
+                Verdict::Discard(job) => {
+                    self.emit(Event::Discarded);
+                    match job {
+                        Some(job) => self.discard(job, JoinError::DISCARDED),
+                        None => drop(self.contain(|| submission.consume(None))),
+                    }
+                    break Admission::Discarded;
+                }
+                Verdict::Expire(job) => {
+                    self.discard(job, JoinError::EXPIRED);
+                    break Admission::Discarded;
+                }
+                Verdict::RunOnCaller(job) => {
+                    self.run_on_caller(job, submission, request.worker.is_some());
+                    break Admission::RanOnCaller;
+                }
+                Verdict::Offer => return None,
+                Verdict::Refused(error) => return Some(Err(error)),
+                Verdict::Spawn(_) | Verdict::Wait(_) | Verdict::Pending(_) => broken(),
+            }
+        }))
+    }
+
+    /// Repeats `attempt` until its verdict is neither to spawn a worker nor to wait.
+    pub(super) fn decide(&self, request: &mut Request, mut priority: i32, attempt: &mut Attempt<'_, K>) -> Verdict {
+        if self.platform().is_forked() {
+            return Verdict::Refused(RejectError::forked());
+        }
+        loop {
+            let mut verdict = self.lock_on_time(|machine, guard| {
+                priority = machine.waiting_priority(priority);
+                attempt(machine, request, guard)
+            });
+            if let Verdict::Wait(until) = verdict {
+                verdict = self.wait_for_room(until, request, priority, attempt);
+            }
+            match verdict {
+                Verdict::Spawn(id) => request.spawned = Some((id, self.spawn(id))),
+                Verdict::Refused(error) if request.when_full.is_counted() => {
+                    return Verdict::Refused(self.announce(error));
+                }
+                verdict => return verdict,
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn wait_for_room(&self, until: Instant, request: &mut Request, priority: i32, attempt: &mut Attempt<'_, K>) -> Verdict {
+        if !K::LOW_WATERMARK_WAIT.is_zero() {
+            self.wait_for_low_watermark(until.min(self.deadline(K::LOW_WATERMARK_WAIT)));
+        }
+        let mut verdict = Verdict::Wait(until);
+        self.wait_as(WaitQueue::ROOM, priority, ParkReason::Full, &mut |machine, guard, _| {
+            verdict = attempt(machine, request, guard);
+            if let Verdict::Wait(until) = verdict { Some(until) } else { None }
+        });
+        verdict
+    }
+
+    /// Sleeps until the queue is half empty, so that one wake-up refills many slots.
+    fn wait_for_low_watermark(&self, end: Instant) {
+        self.wait_as(WaitQueue::LOW_WATERMARK, 0, ParkReason::Full, &mut |machine, guard, was_notified| {
+            if was_notified {
+                machine.end_low_watermark_wait();
+            }
+            (!was_notified && machine.is_above_low_watermark() && guard.now() < end).then_some(end)
+        });
+    }
+
+    fn pause(&self, worker: Option<WorkerId>) {
+        if cfg!(feature = "alloc") {
+            let mut pause = Pause::new(worker.is_some());
+            self.wait(WaitQueue::DRAINED, |machine, guard, _| {
+                machine.pace(&mut pause, guard).map_or(Wait::Over(()), Wait::Until)
+            });
+        }
+    }
+
+    fn run_on_caller(&self, job: Option<Job>, submission: &mut Submission<'_>, is_on_worker: bool) {
+        /// A guard, since the panic of a task with no handle unwinds into its caller.
+        struct LeaveLanes<'a, K: Platform>(&'a Engine<K>, crate::extras::Extras);
+        impl<K: Platform> Drop for LeaveLanes<'_, K> {
+            fn drop(&mut self) {
+                if self.1.has_rules() {
+                    self.0.lock(|machine, guard| machine.leave_lanes_on_caller(&self.1, guard));
+                }
+            }
+        }
+        self.in_role(WaitQueue::RUNNING_ON_CALLER, || match job {
+            Some(job) => {
+                let _leave = LeaveLanes(self, job.meta().extras.lane_only());
+                self.run_uncounted(job, is_on_worker);
+            }
+            None => Context { is_on_worker, ..Context::undisturbed(self) }
+                .enter(|context| submission.consume(Some(context))),
+        });
+    }
+}

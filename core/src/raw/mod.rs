@@ -1,0 +1,34 @@
+//! All of core's `unsafe` code. Each file opens with its rules and exports a safe API: a mistake in
+//! the code that uses it can panic, leak or hang, but not touch freed memory, run a closure twice or
+//! let a scope end early.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `lock` | the lock, and the guard that proves that it is held |
+//! | `link` | an intrusive list |
+//! | `wait` | the threads and futures that wait, in such lists |
+//! | `job` | a task with its type erased, and its one owner |
+//! | `submission` | a closure that its submitter still owns, until the pool accepts it |
+//! | `task` | the result cell that a job shares with its handle |
+//! | `item` | a job that brings its own memory |
+//! | `scope` | the count that lets jobs borrow |
+//! | `list`, `ring` | containers of jobs |
+//! | `memory` | where jobs live |
+//! | `current` | the running task's context, for `std` |
+//!
+//! One rule spans them: a job belongs to one pool, and is put only into that pool's containers. No
+//! code in this crate has two pools' jobs in hand at once.
+#![allow(unsafe_code)]
+
+pub(crate) mod current;
+pub(crate) mod item;
+pub(crate) mod job;
+mod link;
+pub(crate) mod list;
+pub(crate) mod lock;
+pub(crate) mod memory;
+pub(crate) mod ring;
+pub(crate) mod scope;
+pub(crate) mod submission;
+pub(crate) mod task;
+pub(crate) mod wait;
