@@ -7,51 +7,24 @@ use std::{
     time::Duration,
 };
 
-use ebbpool_core::{
-    Config, ConfigError, MOST_WORKERS, Outcome, Overflow, Policy, PoolHandle, Queue,
-};
+use ebbpool_core::{Config, ConfigError, Outcome, Policy, Pool, Queue};
 
-use crate::{
-    callbacks::HookClosures,
-    port::{OsThreads, UserCode},
-    thread_pool::ThreadPool,
-};
+use crate::{OsThreads, Overflow, ThreadPool, callbacks::HookClosures, factory::Factory, port::Host};
 
-impl ThreadPool {
-    /// A builder with the defaults.
-    pub fn builder() -> Builder {
-        Builder::default()
-    }
+/// The max size of a cached pool. With many more threads, std may abort the process.
+const MOST_CACHED: usize = 10_000;
 
-    /// A pool of `workers` threads with an unbounded queue. The JDK's `newFixedThreadPool`.
-    ///
-    /// # Panics
-    ///
-    /// Panics if `workers` is 0, or above 2²⁹ − 1.
-    #[must_use]
-    #[track_caller]
-    pub fn fixed(workers: usize) -> Self {
-        Builder::fixed(workers).build_preset()
-    }
-
-    /// A pool that runs its tasks one at a time, in order. The JDK's `newSingleThreadExecutor`.
-    #[must_use]
-    pub fn single() -> Self {
-        Builder::single().build_preset()
-    }
-
-    /// A pool that starts a thread whenever none is idle, and ebbs to none after 60 seconds. The
-    /// JDK's `newCachedThreadPool`.
-    #[must_use]
-    pub fn cached() -> Self {
-        Builder::cached().build_preset()
-    }
-}
+type Handler = dyn Fn(Overflow<'_>) + Send + Sync;
 
 /// The settings and hooks of a new pool.
 ///
-/// The defaults are one worker a CPU, `Queue::Bounded(1024)`, `Policy::Abort`, a keep-alive of 60
-/// seconds, and room for 1,048,576 timers. Workers start as tasks arrive.
+/// The defaults are one worker a CPU, a keep-alive of 60 seconds, and room for 1,048,576 timers.
+/// Workers start as tasks arrive.
+///
+/// With no [`queue`](Self::queue) named, the pool grows to its max size before it queues, 1,024 tasks
+/// can wait, and beyond that the submitter does (`Policy::Block`). Name a queue, and the JDK's rules
+/// apply: the pool grows only when that is full, and the policy is `Abort`. A named
+/// [`policy`](Self::policy) or [`grow_first`](Self::grow_first) always wins.
 ///
 /// Hooks may call the pool. A panic in one is counted in the stats, and goes no further.
 ///
@@ -70,7 +43,8 @@ pub struct Builder {
     name: Option<String>,
     stack_size: Option<usize>,
     hooks: Option<HookClosures>,
-    user_code: UserCode,
+    handler: Option<Arc<Handler>>,
+    factory: Option<Arc<Factory>>,
 }
 
 impl Builder {
@@ -86,7 +60,7 @@ impl Builder {
 
     /// Starts from [`ThreadPool::cached`].
     pub fn cached() -> Self {
-        Self::default().core_size(0).max_size(MOST_WORKERS).queue(Queue::HandOff)
+        Self::default().core_size(0).max_size(MOST_CACHED).queue(Queue::HandOff)
     }
 
     /// The workers that stay when idle. Given alone, it is the max size too.
@@ -100,7 +74,7 @@ impl Builder {
     }
 
     /// Grows to the max size before queueing, unless a worker is idle. Without it, as in the JDK,
-    /// the pool grows past its core size only when the queue is full.
+    /// the pool grows past its core size only when the queue is full. It is on unless a queue is named.
     pub fn grow_first(self, grow_first: bool) -> Self {
         self.configure(|config| config.grow_first(grow_first))
     }
@@ -136,6 +110,12 @@ impl Builder {
         self.configure(|config| config.timing(timing))
     }
 
+    /// Makes a shutdown cancel the timers that are not yet due. By default it lets those that run once
+    /// come due, and so dropping the pool waits for them.
+    pub fn cancel_timers_on_shutdown(self, cancel: bool) -> Self {
+        self.configure(|config| config.cancel_timers_on_shutdown(cancel))
+    }
+
     /// The pool's name, `ebbpool` by default. Its threads are `name-1`, `name-2` and so on.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());
@@ -161,7 +141,8 @@ impl Builder {
         self
     }
 
-    /// Runs on each new worker before its first task.
+    /// Runs on each new worker before its first task. If it panics, it is tried again before each task
+    /// until it succeeds, and a task whose try fails gets the panic.
     pub fn on_worker_start(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
         self.hooks.get_or_insert_default().on_worker_start = Some(Box::new(hook));
         self
@@ -202,9 +183,9 @@ impl Builder {
     /// ```
     pub fn rejection_handler(
         mut self,
-        handler: impl Fn(Overflow<'_, OsThreads>) + Send + Sync + 'static,
+        handler: impl Fn(Overflow<'_>) + Send + Sync + 'static,
     ) -> Self {
-        self.user_code.handler = Some(Arc::new(handler));
+        self.handler = Some(Arc::new(handler));
         self.policy(Policy::Custom)
     }
 
@@ -215,7 +196,7 @@ impl Builder {
         F: Fn(thread::Builder, Box<dyn FnOnce() + Send>) -> io::Result<thread::JoinHandle<()>>,
         F: Send + Sync + 'static,
     {
-        self.user_code.factory = Some(Arc::new(factory));
+        self.factory = Some(Arc::new(factory));
         self
     }
 
@@ -224,20 +205,25 @@ impl Builder {
     /// # Errors
     ///
     /// Fails if the settings cannot work together, with a message that names the fix.
-    pub fn build(mut self) -> Result<ThreadPool, ConfigError> {
+    pub fn build(self) -> Result<ThreadPool, ConfigError> {
         let name = self.name.unwrap_or_else(|| "ebbpool".into());
         if name.contains('\0') {
             return Err(ConfigError::NulInName);
         }
-        self.user_code.hooks = self.hooks.map(|hooks| Arc::new(hooks) as _);
         let cpus = thread::available_parallelism().map_or(1, usize::from);
-        let pool = OsThreads::pool(name, self.stack_size, self.user_code, cpus);
-        pool.start(self.config, cpus)?;
-        Ok(ThreadPool::new(PoolHandle::new(pool)))
+        let pool = Host::pool(name.clone(), self.stack_size, self.factory, cpus);
+        if let Some(hooks) = self.hooks {
+            pool.share_hooks(Arc::new(hooks));
+        }
+        if let Some(handler) = self.handler {
+            Pool::<OsThreads>::share_handler(&pool, handler);
+        }
+        Pool::<OsThreads>::start(&pool, name.into(), &self.config, cpus)?;
+        Ok(ThreadPool::own(pool))
     }
 
     #[track_caller]
-    fn build_preset(self) -> ThreadPool {
+    pub(crate) fn build_preset(self) -> ThreadPool {
         match self.build() {
             Ok(pool) => pool,
             Err(error) => panic!("{error}"),

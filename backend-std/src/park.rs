@@ -22,6 +22,13 @@ pub struct Token {
     thread: Thread,
 }
 
+/// A thread may get a second token, while its thread-locals are dropped.
+impl PartialEq for Token {
+    fn eq(&self, other: &Self) -> bool {
+        self.thread.id() == other.thread.id()
+    }
+}
+
 impl Token {
     pub(crate) fn current() -> Arc<Self> {
         thread_local! {

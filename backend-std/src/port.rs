@@ -1,190 +1,150 @@
 //! Core's traits, on OS threads.
 
 use std::{
-    fmt,
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Weak},
     time::Duration,
 };
 
 use ebbpool_core::{
-    Growing, Hooks, Instant, Name, Overflow, Parker, Pool, Port, SpawnError, ThreadSpawner,
+    Growing, Held, Instant, Job, ParkReason, Parker, Platform, Pool, Port, SpawnError, ThreadSpawner,
     WorkerId,
 };
 
 use crate::{
-    factory::Factory,
-    lock::HostLock,
-    mutex::lock,
-    park::Token,
-    polling::Polling,
-    role::{Callback, PoolId},
-    threads::Threads,
-    wakeups::Wakeups,
+    factory::Factory, fork::Process, lock::HostLock, park::Token, polling::Polling, role::PoolId,
+    stack, threads::Threads, tick::tick, wakeups::Wakeups,
 };
 
-pub(crate) type Handler = dyn Fn(Overflow<'_, OsThreads>) + Send + Sync;
-
-/// The user's closures. They may hold handles to the pool, so it lets go of them as it terminates.
-#[derive(Default)]
-pub(crate) struct UserCode {
-    pub(crate) hooks: Option<Arc<dyn Hooks + Send>>,
-    pub(crate) handler: Option<Arc<Handler>>,
-    pub(crate) factory: Option<Arc<Factory>>,
-}
-
 /// The [`Port`] of a [`ThreadPool`](crate::ThreadPool).
-pub struct OsThreads {
-    pub(crate) id: PoolId,
-    pub(crate) threads: Arc<Threads>,
-    pool: Weak<Pool<Self>>,
-    name: Name,
-    epoch: std::time::Instant,
-    user_code: Mutex<UserCode>,
-    has_hooks: bool,
-    has_handler: bool,
-    polling: Polling,
+#[derive(Debug)]
+pub struct OsThreads;
+
+impl Port for OsThreads {
+    type Platform = Host;
+    type Storage = Growing;
+    type Shared = Arc<Pool<Self>>;
+    type Unrun = Vec<Job<Self>>;
 }
 
-impl OsThreads {
+/// One pool's threads and clock.
+pub struct Host {
+    id: PoolId,
+    process: Process,
+    epoch: std::time::Instant,
+    polling: Polling,
+    pub(crate) threads: Arc<Threads>,
+    pool: Weak<Pool<OsThreads>>,
+    /// It may hold handles to the pool, so the pool owns it, and lets go as it terminates.
+    factory: Option<Weak<Factory>>,
+}
+
+impl Host {
     pub(crate) fn pool(
         name: String,
         stack_size: Option<usize>,
-        user_code: UserCode,
+        factory: Option<Arc<Factory>>,
         cpus: usize,
-    ) -> Arc<Pool<Self>> {
-        Arc::new_cyclic(|pool| {
-            let port = Self {
+    ) -> Arc<Pool<OsThreads>> {
+        let pool = Arc::new_cyclic(|pool: &Weak<Pool<OsThreads>>| {
+            let weak = Weak::clone(pool);
+            let vacate = move |worker| _ = weak.upgrade().map(|pool| pool.vacate(worker));
+            let host = Self {
                 id: PoolId::new(),
-                threads: Threads::new(name.clone(), stack_size, |_| ()),
-                pool: Weak::clone(pool),
-                name: name.into(),
+                process: Process::current(),
                 epoch: std::time::Instant::now(),
-                has_hooks: user_code.hooks.is_some(),
-                has_handler: user_code.handler.is_some(),
-                user_code: Mutex::new(user_code),
                 polling: Polling::new(cpus),
+                threads: Threads::new(name, stack_size, vacate),
+                pool: Weak::clone(pool),
+                factory: factory.as_ref().map(Arc::downgrade),
             };
-            Pool::new(port, HostLock::default())
-        })
+            Pool::new(host, HostLock::default())
+        });
+        pool.keep_until_terminated(factory);
+        pool
     }
 
-    fn time_left(&self, deadline: Option<Instant>) -> Duration {
-        deadline.map_or(Duration::MAX, |deadline| deadline.since(self.now()))
+    fn time_left(&self, deadline: Option<Instant>) -> Option<Duration> {
+        deadline.map(|deadline| deadline.since(self.now()))
     }
 }
 
-impl Parker for OsThreads {
+impl Platform for Host {
+    type Lock = HostLock;
+}
+
+impl Parker for Host {
     type Thread = Arc<Token>;
     type Wakeups = Wakeups;
 
-    const DOZE: Duration = Duration::from_millis(1);
+    const LOW_WATERMARK_WAIT: Duration = Duration::from_millis(1);
+    const TICK_LAG: Duration = Duration::from_millis(50);
 
     fn current(&self) -> Arc<Token> {
         Token::current()
     }
 
-    fn park(&self, me: &Arc<Token>, deadline: Option<Instant>) {
+    fn park(&self, me: &Arc<Token>, deadline: Option<Instant>, reason: ParkReason) {
+        let time_left = || self.time_left(deadline).unwrap_or(Duration::MAX);
+        match reason {
+            ParkReason::Idle => self.polling.for_task(|| me.is_there(), time_left()),
+            ParkReason::Full => self.polling.for_room(|| me.is_there(), time_left()),
+            ParkReason::Other => {}
+        }
+        if me.is_there() {
+            return me.take(None);
+        }
         if self.current_worker().is_none() {
             self.threads.before_blocking();
         }
-        me.take(deadline.map(|deadline| deadline.since(self.now())));
-    }
-
-    fn park_idle(&self, me: &Arc<Token>, deadline: Option<Instant>) {
-        self.polling.for_task(|| me.is_there(), self.time_left(deadline));
-        self.park(me, deadline);
-    }
-
-    fn park_blocked(&self, me: &Arc<Token>, deadline: Option<Instant>) {
-        self.polling.for_room(|| me.is_there(), self.time_left(deadline));
-        self.park(me, deadline);
-    }
-
-    fn spin_until(&self, is_ready: impl Fn() -> bool) {
-        self.polling.for_result(is_ready);
+        me.take(self.time_left(deadline));
     }
 
     #[inline]
-    #[allow(unsafe_code, reason = "only the signature; this port needs nothing of its caller")]
-    unsafe fn unpark(&self, token: &Arc<Token>, wakeups: &mut Self::Wakeups) {
+    fn unpark(&self, token: &Arc<Token>, wakeups: &mut Wakeups, _: Held<'_>) {
         if let Some(thread) = token.leave() {
             wakeups.push(thread);
         }
     }
 
     #[inline(always)]
-    fn flush(&self, wakeups: Self::Wakeups) {
+    fn flush(&self, wakeups: Wakeups) {
         wakeups.unpark();
     }
 
     fn now(&self) -> Instant {
         Instant::from_nanos(0).plus(self.epoch.elapsed())
     }
-}
-
-impl ThreadSpawner for OsThreads {
-    fn spawn(&self, worker: WorkerId) -> Result<(), SpawnError> {
-        let pool = self.pool.upgrade().ok_or(SpawnError)?;
-        let factory = lock(&self.user_code).factory.clone();
-        let id = self.id;
-        id.call(Callback::Factory, || {
-            let work = move || id.work_as(worker, || pool.run_worker(worker));
-            self.threads.spawn(worker, factory.as_deref(), work)
-        })
-    }
 
     #[inline]
-    fn is_spawning(&self) -> bool {
-        self.id.is_inside(Callback::Factory)
+    fn tick(&self) -> Option<u32> {
+        Some(tick())
+    }
+
+    fn poll(&self, is_ready: impl Fn() -> bool) {
+        self.polling.for_result(is_ready);
+    }
+}
+
+impl ThreadSpawner for Host {
+    fn spawn(&self, worker: WorkerId) -> Result<(), SpawnError> {
+        let (pool, id) = (self.pool.upgrade().ok_or(SpawnError)?, self.id);
+        let factory = self.factory.as_ref().and_then(Weak::upgrade);
+        let work = move || id.work_as(worker, || Pool::<OsThreads>::run_worker(&pool, worker));
+        self.threads.spawn(worker, factory.as_deref(), work)
     }
 
     #[inline]
     fn current_worker(&self) -> Option<WorkerId> {
         self.id.current_worker()
     }
-}
 
-impl Port for OsThreads {
-    type Lock = HostLock;
-    type Storage = Growing;
-    type Shared = Arc<Pool<Self>>;
-    type Hooks = Arc<dyn Hooks>;
-
-    fn name(&self) -> Name {
-        self.name.clone()
+    #[inline]
+    fn run_nested(&self, task: impl FnOnce()) {
+        stack::run_nested(task);
     }
 
-    fn hooks(&self) -> Option<Arc<dyn Hooks>> {
-        Some(self.has_hooks.then(|| lock(&self.user_code).hooks.clone())??)
-    }
-
-    fn drop_user_code(&self) {
-        let user_code = std::mem::take(&mut *lock(&self.user_code));
-        drop(user_code);
-    }
-
-    fn hold_up_termination(&self, user_code: impl FnOnce()) {
-        self.id.call(Callback::Ending, user_code);
-    }
-
-    fn is_holding_up_termination(&self) -> bool {
-        self.id.is_inside(Callback::Ending)
-    }
-
-    fn has_handler(&self) -> bool {
-        self.has_handler
-    }
-
-    fn call_handler(&self, overflow: Overflow<'_, Self>) {
-        let handler = lock(&self.user_code).handler.clone();
-        if let Some(handler) = handler {
-            handler(overflow);
-        }
-    }
-}
-
-impl fmt::Debug for OsThreads {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("OsThreads").field("name", &self.name).finish_non_exhaustive()
+    #[inline]
+    fn is_forked(&self) -> bool {
+        self.process.is_forked()
     }
 }

@@ -1,8 +1,7 @@
 //! What the current thread is to a pool.
 
 use std::{
-    cell::{Cell, RefCell},
-    mem::ManuallyDrop,
+    cell::Cell,
     sync::atomic::{AtomicUsize, Ordering},
 };
 
@@ -12,20 +11,10 @@ use ebbpool_core::WorkerId;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct PoolId(usize);
 
-/// A call into user code that a pool's own progress depends on.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Callback {
-    Factory,
-    Ending,
-}
-
 thread_local! {
     static WORKER: Cell<Option<(PoolId, WorkerId)>> = const { Cell::new(None) };
     #[cfg(feature = "testing")]
     static OWNER: Cell<Option<PoolId>> = const { Cell::new(None) };
-    // A stack, since one pool's callback may cause another's. It owns memory only while in use.
-    static INSIDE: RefCell<ManuallyDrop<Vec<(PoolId, Callback)>>> =
-        const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 impl PoolId {
@@ -52,25 +41,5 @@ impl PoolId {
     #[cfg(feature = "testing")]
     pub(crate) fn owns_this_thread(self) -> bool {
         OWNER.get() == Some(self)
-    }
-
-    pub(crate) fn call<R>(self, callback: Callback, code: impl FnOnce() -> R) -> R {
-        struct Leave;
-        impl Drop for Leave {
-            fn drop(&mut self) {
-                INSIDE.with_borrow_mut(|calls| {
-                    calls.pop();
-                    calls.shrink_to_fit();
-                });
-            }
-        }
-        INSIDE.with_borrow_mut(|calls| calls.push((self, callback)));
-        let _leave = Leave;
-        code()
-    }
-
-    #[inline]
-    pub(crate) fn is_inside(self, callback: Callback) -> bool {
-        INSIDE.with_borrow(|calls| calls.contains(&(self, callback)))
     }
 }

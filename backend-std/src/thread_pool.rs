@@ -1,29 +1,87 @@
 //! The owner of a pool.
 
-use std::{ops::Deref, time::Duration};
+use std::{fmt, ops::Deref, sync::Arc, thread, time::Duration};
 
-use ebbpool_core::{PoolHandle, ShutdownReport};
+use ebbpool_core::{Pool, PoolHandle, ThreadSpawner};
 
-use crate::port::OsThreads;
+use crate::{Builder, Job, OsThreads, ShutdownReport};
 
-/// A pool of OS threads. It has every method of [`PoolHandle`].
+/// A pool of OS threads. It has every method of [`PoolHandle`]: the [crate's first page](crate) says
+/// which to pick.
 ///
-/// Dropping it shuts the pool down, and waits until the queue has drained and every thread is gone,
-/// thread-locals included. On one of its own threads, or in user code that the pool's end waits for,
-/// it waits for nobody.
-#[derive(Debug)]
+/// Dropping it shuts the pool down, and waits until the queue has drained, the timers that run once
+/// have run, and every thread is gone, thread-locals included. During a panic it interrupts the tasks
+/// and waits for no timer. It waits for nobody on one of its own threads, in user code that the pool's
+/// end waits for, after a [`shutdown_timeout`](Self::shutdown_timeout), and in a forked child.
 pub struct ThreadPool {
+    pool: Arc<Pool<OsThreads>>,
     handle: PoolHandle<OsThreads>,
     waits_on_drop: bool,
 }
 
+/// # Making a pool
 impl ThreadPool {
-    pub(crate) fn new(handle: PoolHandle<OsThreads>) -> Self {
-        Self { handle, waits_on_drop: true }
+    /// A pool of up to `workers` threads, with the [builder's defaults](Builder): 1,024 tasks can wait,
+    /// and beyond that the submitter does.
+    ///
+    /// # Panics
+    ///
+    /// Panics if `workers` is 0, or above 2²⁹ − 1.
+    #[must_use]
+    #[track_caller]
+    pub fn new(workers: usize) -> Self {
+        Self::builder().max_size(workers).build_preset()
     }
 
-    /// Shuts down, and lets the queue drain for at most `limit`. Then it interrupts what still runs,
-    /// and returns without waiting for that or for any thread.
+    /// A builder with the defaults.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// A pool of `workers` threads with an unbounded queue. The JDK's `newFixedThreadPool`.
+    ///
+    /// # Panics
+    ///
+    /// As for [`new`](Self::new).
+    #[must_use]
+    #[track_caller]
+    pub fn fixed(workers: usize) -> Self {
+        Builder::fixed(workers).build_preset()
+    }
+
+    /// A pool that runs its tasks one at a time, in order. The JDK's `newSingleThreadExecutor`.
+    #[must_use]
+    pub fn single() -> Self {
+        Builder::single().build_preset()
+    }
+
+    /// A pool that starts a thread whenever none is idle, and ebbs to none after 60 seconds. The
+    /// JDK's `newCachedThreadPool`, but with 10,000 threads busy it refuses a task.
+    #[must_use]
+    pub fn cached() -> Self {
+        Builder::cached().build_preset()
+    }
+
+    pub(crate) fn own(pool: Arc<Pool<OsThreads>>) -> Self {
+        Self { handle: Pool::handle(Arc::clone(&pool)), pool, waits_on_drop: true }
+    }
+}
+
+/// # Ending it
+impl ThreadPool {
+    /// Shuts down, and leaves without waiting. The queue still drains, for as long as the process lives.
+    pub fn detach(mut self) {
+        self.waits_on_drop = false;
+    }
+
+    /// Refuses new tasks, interrupts the running ones, and returns those that have not started: the
+    /// queued ones in order, and then the timers that run once. It does not wait.
+    pub fn shutdown_now(&self) -> Vec<Job> {
+        self.handle.shutdown_now()
+    }
+
+    /// Shuts down, and for at most `limit` lets the queue drain and timers come due. Then it interrupts
+    /// what still runs, and returns without waiting for that. Nor does the drop wait afterwards.
     ///
     /// ```
     /// use std::time::Duration;
@@ -35,9 +93,15 @@ impl ThreadPool {
     /// assert_eq!((report.stragglers, report.unrun.len()), (1, 1));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn shutdown_timeout(mut self, limit: Duration) -> ShutdownReport<OsThreads> {
-        self.waits_on_drop = false;
+    pub fn shutdown_timeout(&self, limit: Duration) -> ShutdownReport {
         self.handle.shutdown_timeout(limit)
+    }
+}
+
+/// One worker a CPU, and the [builder's other defaults](Builder).
+impl Default for ThreadPool {
+    fn default() -> Self {
+        Self::builder().build_preset()
     }
 }
 
@@ -52,15 +116,23 @@ impl Deref for ThreadPool {
 
 impl Drop for ThreadPool {
     fn drop(&mut self) {
-        let threads = &self.port().threads;
-        let may_join = self.waits_on_drop && !threads.owns_this_thread();
-        if may_join {
-            threads.expect_join_all();
+        let host = self.pool.platform();
+        if host.is_forked() {
+            return;
         }
-        self.shutdown();
-        // In the factory or the terminated hook the wait gives false.
-        if may_join && self.await_termination(Duration::MAX) {
-            threads.join_all();
+        let waits = self.waits_on_drop && !host.threads.owns_this_thread();
+        if waits {
+            host.threads.expect_join_all();
         }
+        self.pool.disown(waits && thread::panicking());
+        if waits && self.pool.await_end() {
+            host.threads.join_all();
+        }
+    }
+}
+
+impl fmt::Debug for ThreadPool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ThreadPool").field(&self.handle).finish()
     }
 }

@@ -73,6 +73,7 @@ impl Meta {
     }
 
     /// Whether it may start without the pool's lock, which would record its name and apply its rules.
+    #[cfg(feature = "std")]
     #[inline]
     pub(crate) fn may_buffer(&self) -> bool {
         self.class == Class::Batch && self.options.name.is_none() && !self.extras.has_rules()

@@ -2,7 +2,8 @@
 
 use crate::{
     machine::Worker,
-    port::Platform,
+    pool::{Job, UnrunJobs},
+    port::{Platform, Port},
     raw::memory::{StaticMemory, StaticSlots},
 };
 
@@ -41,6 +42,9 @@ impl Limits {
 pub trait Storage: sealed::Sealed + Send + Sync + 'static {
     /// What it can hold.
     const LIMITS: Limits;
+
+    /// What suits [`Port::Unrun`], for a port that is generic over its storage.
+    type Unrun<P: Port>: From<UnrunJobs<P>> + IntoIterator<Item = Job<P>>;
 
     /// The slots of a pool in a `static`.
     #[doc(hidden)]
@@ -146,6 +150,7 @@ impl<const W: usize, const Q: usize, const B: usize, const S: usize, const R: us
         timing: O & 1 != 0,
     };
 
+    type Unrun<P: Port> = UnrunJobs<P>;
     type Memory<K: Platform> = StaticSlots<Worker<K::Thread>, W, Q, B, R>;
     type Closure = [u8; B];
 }
@@ -171,6 +176,7 @@ impl Storage for Growing {
         timing: true,
     };
 
+    type Unrun<P: Port> = alloc::vec::Vec<Job<P>>;
     type Memory<K: Platform> = StaticSlots<Worker<K::Thread>, 0, 0, 0, 0>;
     type Closure = [usize; crate::raw::memory::INLINE_WORDS];
 }

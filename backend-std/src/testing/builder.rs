@@ -3,12 +3,12 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use ebbpool_core::{
-    Config, ConfigError, Growing, Hooks, Name, Overflow, Storage, ThreadSpawner, WorkerId,
+    Config, ConfigError, Growing, Hooks, Name, Overflow, Pool, Storage, ThreadSpawner, WorkerId,
 };
 
 use super::{
     pool::TestPool,
-    port::{OnDemand, Simulated, Spawner, UserCode},
+    port::{OnDemand, Simulated, Simulator, Spawner},
     scheduler::Scheduler,
 };
 
@@ -55,7 +55,8 @@ impl<S: Storage, K: Spawner> TestPool<S, K> {
             scheduler: None,
             patience: None,
             turn_limit: None,
-            user_code: UserCode::default(),
+            hooks: None,
+            handler: None,
         }
     }
 }
@@ -68,8 +69,11 @@ pub struct TestBuilder<S: Storage = Growing, K: Spawner = OnDemand> {
     scheduler: Option<Arc<Scheduler>>,
     patience: Option<Duration>,
     turn_limit: Option<u64>,
-    user_code: UserCode<S, K>,
+    hooks: Option<Box<dyn Hooks + Send>>,
+    handler: Option<Arc<Handler<S, K>>>,
 }
+
+type Handler<S, K> = dyn Fn(Overflow<'_, Simulated<S, K>>) + Send + Sync;
 
 impl<S: Storage, K: Spawner> TestBuilder<S, K> {
     /// The pool's name, `test` by default.
@@ -80,7 +84,7 @@ impl<S: Storage, K: Spawner> TestBuilder<S, K> {
 
     /// Code to run round each task, each worker and the pool's end.
     pub fn hooks(mut self, hooks: impl Hooks + Send + 'static) -> Self {
-        self.user_code.hooks = Arc::new(hooks);
+        self.hooks = Some(Box::new(hooks));
         self
     }
 
@@ -89,7 +93,7 @@ impl<S: Storage, K: Spawner> TestBuilder<S, K> {
         mut self,
         handler: impl Fn(Overflow<'_, Simulated<S, K>>) + Send + Sync + 'static,
     ) -> Self {
-        self.user_code.handler = Some(Arc::new(handler));
+        self.handler = Some(Arc::new(handler));
         self
     }
 
@@ -154,12 +158,15 @@ impl<S: Storage, K: Spawner> TestBuilder<S, K> {
     pub fn unstarted(self) -> TestPool<S, K> {
         let scheduler = self.scheduler.unwrap_or_else(Scheduler::new);
         let group = scheduler.add_group(self.patience, self.turn_limit);
-        let pool = Simulated::pool(scheduler, group, self.name, self.tick, self.user_code);
-        let pool = TestPool::own(pool);
+        let pool = Simulator::<K>::pool::<S>(scheduler, group, self.name, self.tick, self.hooks);
+        if let Some(handler) = self.handler {
+            Pool::<Simulated<S, K>>::share_handler(&pool, handler);
+        }
         for slot in 0..if K::RESIDENT { S::LIMITS.workers } else { 0 } {
-            let spawned = pool.port().spawn(WorkerId::new(slot));
+            let spawned = pool.platform().spawn(WorkerId::new(slot));
             spawned.expect("a resident thread could not start: check the limit on threads");
         }
+        let pool = TestPool::own(pool);
         if K::RESIDENT {
             pool.settle();
         }

@@ -3,7 +3,7 @@
 use std::{
     fmt,
     ops::Deref,
-    sync::{Arc, atomic::Ordering::Relaxed},
+    sync::Arc,
     thread,
     time::Duration,
 };
@@ -14,7 +14,7 @@ use super::{
     failure::Failure,
     interrupt,
     port::{OnDemand, Simulated, Spawner},
-    scheduler::{GroupId, Scheduler},
+    scheduler::{GroupId, Scheduler, lock},
 };
 
 /// A pool whose workers and clock move only when the test lets them. It has every method of
@@ -34,7 +34,7 @@ pub struct TestPool<S: Storage = Growing, K: Spawner = OnDemand> {
 
 impl<S: Storage, K: Spawner> TestPool<S, K> {
     pub(super) fn own(pool: Arc<Pool<Simulated<S, K>>>) -> Self {
-        Self { handle: PoolHandle::new(Arc::clone(&pool)), pool }
+        Self { handle: Pool::handle(Arc::clone(&pool)), pool }
     }
 
     /// Opens an [unstarted](super::TestBuilder::unstarted) pool. If `config` names no size, it has
@@ -45,7 +45,7 @@ impl<S: Storage, K: Spawner> TestPool<S, K> {
     /// Fails if the settings cannot work, or the pool was started before.
     pub fn start(&self, config: Config) -> Result<(), ConfigError> {
         let workers = if S::LIMITS.workers == usize::MAX { 1 } else { S::LIMITS.workers };
-        self.pool.start(config, workers)
+        Pool::<Simulated<S, K>>::start(&self.pool, self.pool.platform().name.clone(), &config, workers)
     }
 
     /// Runs the workers until each is idle, asleep or held. No time passes.
@@ -129,11 +129,11 @@ impl<S: Storage, K: Spawner> TestPool<S, K> {
     }
 
     pub(super) fn scheduler(&self) -> &Arc<Scheduler> {
-        &self.port().scheduler
+        &self.pool.platform().scheduler
     }
 
     fn group(&self) -> GroupId {
-        self.port().group
+        self.pool.platform().group
     }
 
     #[track_caller]
@@ -142,7 +142,7 @@ impl<S: Storage, K: Spawner> TestPool<S, K> {
         if let Err(failure) = outcome
             && !thread::panicking()
         {
-            panic!("{}", self.port().describe(&failure));
+            panic!("{}", self.pool.platform().describe(&failure));
         }
     }
 }
@@ -160,7 +160,7 @@ impl<S: Storage> TestPool<S, OnDemand> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn fail_next_spawn(&self) {
-        self.port().spawns_to_fail.fetch_add(1, Relaxed);
+        *lock(&self.pool.platform().spawns_to_fail) += 1;
     }
 }
 
@@ -179,8 +179,8 @@ impl<S: Storage, K: Spawner> Drop for TestPool<S, K> {
             return;
         }
         scheduler.set_holding(self.group(), false);
-        self.shutdown();
-        if self.port().id.owns_this_thread() {
+        self.pool.disown(false);
+        if self.pool.platform().id.owns_this_thread() {
             return;
         }
         if thread::panicking() {

@@ -4,15 +4,12 @@ use std::{
     fmt,
     io::{self, Write},
     marker::PhantomData,
-    sync::{
-        Arc, Mutex, Weak,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::{Arc, Mutex, Weak},
     time::Duration,
 };
 
 use ebbpool_core::{
-    Growing, Hooks, Instant, InterruptParker, Name, Outcome, Overflow, Parker, Pool, PoolHandle,
+    Growing, Held, Hooks, Instant, InterruptParker, Name, Outcome, ParkReason, Parker, Platform, Pool,
     Port, SpawnError, Storage, ThreadSpawner, WorkerId,
 };
 
@@ -21,11 +18,7 @@ use super::{
     interrupt,
     scheduler::{GroupId, Scheduler, ThreadId, lock},
 };
-use crate::{
-    lock::HostLock,
-    port::OsThreads,
-    role::{Callback, PoolId},
-};
+use crate::{lock::HostLock, port::Host, role::PoolId, stack};
 
 /// How a test pool gets its threads: [`OnDemand`] or [`Resident`].
 pub trait Spawner: Send + Sync + 'static {
@@ -50,65 +43,79 @@ impl Spawner for Resident {
     const RESIDENT: bool = true;
 }
 
-type Handler<S, K> = dyn Fn(Overflow<'_, Simulated<S, K>>) + Send + Sync;
+/// The [`Port`] of a [`TestPool`](super::TestPool).
+pub struct Simulated<S: Storage = Growing, K: Spawner = OnDemand>(PhantomData<(S, K)>);
 
-/// The user's code. It may hold handles to the pool, so the pool lets go of it as it terminates.
-pub(super) struct UserCode<S: Storage, K: Spawner> {
-    pub(super) hooks: Arc<dyn Hooks + Send>,
-    pub(super) handler: Option<Arc<Handler<S, K>>>,
+impl<S: Storage, K: Spawner> Port for Simulated<S, K> {
+    type Platform = Simulator<K>;
+    type Storage = S;
+    type Shared = Arc<Pool<Self>>;
+    type Unrun = S::Unrun<Self>;
 }
 
-impl<S: Storage, K: Spawner> Default for UserCode<S, K> {
-    fn default() -> Self {
-        struct NoHooks;
-        impl Hooks for NoHooks {}
-        Self { hooks: Arc::new(NoHooks), handler: None }
+/// What the platform needs of its pool, whatever the storage.
+trait AnyPool: Send + Sync {
+    fn work(self: Arc<Self>, worker: WorkerId);
+
+    fn describe(self: Arc<Self>) -> String;
+}
+
+impl<S: Storage, K: Spawner> AnyPool for Pool<Simulated<S, K>> {
+    fn work(self: Arc<Self>, worker: WorkerId) {
+        Self::run_worker(&self, worker);
+        self.vacate(worker);
+    }
+
+    fn describe(self: Arc<Self>) -> String {
+        Self::handle(self).stats().to_string()
     }
 }
 
-/// The [`Port`] of a [`TestPool`](super::TestPool).
-pub struct Simulated<S: Storage = Growing, K: Spawner = OnDemand> {
+/// One test pool's view of the scheduler.
+pub struct Simulator<K: Spawner> {
     pub(super) scheduler: Arc<Scheduler>,
     pub(super) group: GroupId,
     pub(super) id: PoolId,
-    pub(super) spawns_to_fail: AtomicUsize,
-    pool: Weak<Pool<Self>>,
-    name: Name,
+    pub(super) spawns_to_fail: Mutex<usize>,
+    pub(super) name: Name,
+    pool: Weak<dyn AnyPool>,
     tick: Duration,
-    has_handler: bool,
-    user_code: Mutex<UserCode<S, K>>,
     spawner: PhantomData<K>,
 }
 
-impl<S: Storage, K: Spawner> Simulated<S, K> {
-    pub(super) fn pool(
+impl<K: Spawner> Simulator<K> {
+    pub(super) fn pool<S: Storage>(
         scheduler: Arc<Scheduler>,
         group: GroupId,
         name: Name,
         tick: Duration,
-        user_code: UserCode<S, K>,
-    ) -> Arc<Pool<Self>> {
-        Arc::new_cyclic(|pool| {
-            let port = Self {
+        hooks: Option<Box<dyn Hooks + Send>>,
+    ) -> Arc<Pool<Simulated<S, K>>> {
+        struct NoHooks;
+        impl Hooks for NoHooks {}
+        let user = hooks.unwrap_or_else(|| Box::new(NoHooks));
+        let hooks = TakingTurns { scheduler: Arc::clone(&scheduler), group, user };
+        let pool = Arc::new_cyclic(|pool: &Weak<Pool<Simulated<S, K>>>| {
+            let simulator = Self {
                 scheduler,
                 group,
                 id: PoolId::new(),
-                spawns_to_fail: AtomicUsize::new(0),
-                pool: Weak::clone(pool),
+                spawns_to_fail: Mutex::new(0),
                 name,
+                pool: Weak::clone(pool) as _,
                 tick,
-                has_handler: user_code.handler.is_some(),
-                user_code: Mutex::new(user_code),
                 spawner: PhantomData,
             };
-            Pool::new(port, HostLock::default())
-        })
+            Pool::new(simulator, HostLock::default())
+        });
+        pool.share_hooks(Arc::new(hooks));
+        pool
     }
 
     pub(super) fn describe(&self, failure: &Failure) -> String {
         let summary = format!("test pool {:?} {}", self.name, self.scheduler.describe(failure));
         match self.pool.upgrade().filter(|_| !failure.may_hold_a_lock()) {
-            Some(pool) => format!("{summary}\n{}", PoolHandle::<Self>::new(pool).stats()),
+            Some(pool) => format!("{summary}\n{}", pool.describe()),
             None => summary,
         }
     }
@@ -118,17 +125,21 @@ impl<S: Storage, K: Spawner> Simulated<S, K> {
     }
 }
 
-impl<S: Storage, K: Spawner> Parker for Simulated<S, K> {
+impl<K: Spawner> Platform for Simulator<K> {
+    type Lock = HostLock;
+}
+
+impl<K: Spawner> Parker for Simulator<K> {
     type Thread = ThreadId;
     type Wakeups = ();
 
-    const DOZE: Duration = if K::RESIDENT { Duration::ZERO } else { OsThreads::DOZE };
+    const LOW_WATERMARK_WAIT: Duration = if K::RESIDENT { Duration::ZERO } else { Host::LOW_WATERMARK_WAIT };
 
     fn current(&self) -> ThreadId {
         self.scheduler.begin_wait()
     }
 
-    fn park(&self, me: &ThreadId, deadline: Option<Instant>) {
+    fn park(&self, me: &ThreadId, deadline: Option<Instant>, _: ParkReason) {
         let on_a_tick = |at: Instant| at.as_nanos().checked_next_multiple_of(self.tick_nanos());
         let deadline = deadline.and_then(on_a_tick).map(Instant::from_nanos);
         if let Err(failure) = self.scheduler.park(*me, deadline) {
@@ -139,8 +150,7 @@ impl<S: Storage, K: Spawner> Parker for Simulated<S, K> {
         }
     }
 
-    #[allow(unsafe_code, reason = "only the signature; this port needs nothing of its caller")]
-    unsafe fn unpark(&self, thread: &ThreadId, (): &mut ()) {
+    fn unpark(&self, thread: &ThreadId, (): &mut (), _: Held<'_>) {
         self.scheduler.unpark(*thread);
     }
 
@@ -160,74 +170,35 @@ impl<S: Storage, K: Spawner> Parker for Simulated<S, K> {
     }
 }
 
-impl<S: Storage, K: Spawner> InterruptParker for Simulated<S, K> {
+impl<K: Spawner> InterruptParker for Simulator<K> {
     fn flush_from_interrupt(&self, (): ()) {}
 }
 
-impl<S: Storage, K: Spawner> ThreadSpawner for Simulated<S, K> {
+impl<K: Spawner> ThreadSpawner for Simulator<K> {
     const RESIDENT: bool = K::RESIDENT;
 
     fn spawn(&self, worker: WorkerId) -> Result<(), SpawnError> {
-        if self.spawns_to_fail.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
+        if let to_fail @ 1.. = &mut *lock(&self.spawns_to_fail) {
+            *to_fail -= 1;
             return Err(SpawnError);
         }
         let (pool, id) = (self.pool.upgrade().ok_or(SpawnError)?, self.id);
         self.scheduler
-            .spawn(self.group, &self.name, move || id.work_as(worker, || pool.run_worker(worker)))
+            .spawn(self.group, &self.name, move || id.work_as(worker, || pool.work(worker)))
     }
 
     fn current_worker(&self) -> Option<WorkerId> {
         self.id.current_worker()
     }
-}
 
-impl<S: Storage, K: Spawner> Port for Simulated<S, K> {
-    type Lock = HostLock;
-    type Storage = S;
-    type Shared = Arc<Pool<Self>>;
-    type Hooks = Box<dyn Hooks>;
-
-    fn name(&self) -> Name {
-        self.name.clone()
-    }
-
-    fn hooks(&self) -> Option<Box<dyn Hooks>> {
-        let user = Arc::clone(&lock(&self.user_code).hooks);
-        Some(Box::new(TakingTurns {
-            scheduler: Arc::clone(&self.scheduler),
-            group: self.group,
-            user,
-        }))
-    }
-
-    fn drop_user_code(&self) {
-        let user_code = std::mem::take(&mut *lock(&self.user_code));
-        drop(user_code);
-    }
-
-    fn hold_up_termination(&self, user_code: impl FnOnce()) {
-        self.id.call(Callback::Ending, user_code);
-    }
-
-    fn is_holding_up_termination(&self) -> bool {
-        self.id.is_inside(Callback::Ending)
-    }
-
-    fn has_handler(&self) -> bool {
-        self.has_handler
-    }
-
-    fn call_handler(&self, overflow: Overflow<'_, Self>) {
-        let handler = lock(&self.user_code).handler.clone();
-        if let Some(handler) = handler {
-            handler(overflow);
-        }
+    fn run_nested(&self, task: impl FnOnce()) {
+        stack::run_nested(task);
     }
 }
 
 impl<S: Storage, K: Spawner> fmt::Debug for Simulated<S, K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Simulated").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("Simulated").finish_non_exhaustive()
     }
 }
 
@@ -235,7 +206,7 @@ impl<S: Storage, K: Spawner> fmt::Debug for Simulated<S, K> {
 struct TakingTurns {
     scheduler: Arc<Scheduler>,
     group: GroupId,
-    user: Arc<dyn Hooks + Send>,
+    user: Box<dyn Hooks + Send>,
 }
 
 impl Hooks for TakingTurns {

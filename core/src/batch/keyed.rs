@@ -123,7 +123,6 @@ impl<K: Hash + Eq + Send + 'static, P: Port<Storage = Growing, Shared = Arc<Pool
         for lane in [&bucket.first].into_iter().chain(&bucket.rest).filter_map(Weak::upgrade) {
             others.extend(candidate.replace(lane));
             if let Some(lane) = candidate.take_if(|lane| *lock(&lane.key.key) == key) {
-                drop(lanes);
                 return self.pool.in_lane(lane);
             }
         }
@@ -134,7 +133,6 @@ impl<K: Hash + Eq + Send + 'static, P: Port<Storage = Growing, Shared = Arc<Pool
         } else {
             bucket.rest.push(Arc::downgrade(&lane));
         }
-        drop(lanes);
         self.pool.in_lane(lane)
     }
 }

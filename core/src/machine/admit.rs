@@ -24,6 +24,7 @@ pub(crate) enum WhenFull {
     /// For a scoped task: goes over the bound, or in fixed storage declines.
     Exceed,
     /// Refuses without counting it, for a caller that has another way.
+    #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
     Decline,
 }
 

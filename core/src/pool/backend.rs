@@ -124,3 +124,20 @@ impl<P: Port> Pool<P> {
         self.engine.lock(|machine, _| machine.user.kept.push(alloc::boxed::Box::new(value)));
     }
 }
+
+/// The shared scenarios steer their tasks through the platform, on any backend.
+#[cfg(feature = "port-tests")]
+#[doc(hidden)]
+impl<P: Port> Pool<P> {
+    pub fn platform_of(handle: &super::PoolHandle<P>) -> &P::Platform {
+        handle.pool.platform()
+    }
+
+    /// Runs `section` under the pool's lock, with a way to wake threads that are inside the pool.
+    pub fn waking<R>(
+        handle: &super::PoolHandle<P>,
+        section: impl FnOnce(&mut dyn FnMut(&<P::Platform as crate::Parker>::Thread)) -> R,
+    ) -> R {
+        handle.engine().hold(|_, guard| section(&mut |thread| guard.wake(thread)))
+    }
+}

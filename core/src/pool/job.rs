@@ -59,7 +59,7 @@ impl<P: Port> Job<P> {
             Some(Held::InPlace(closure)) if runs => {
                 return Context::undisturbed(engine).enter(|context| closure.consume(Some(context)));
             }
-            Some(Held::InPlace(closure)) => return _ = engine.contain(|| closure.consume(None)),
+            Some(Held::InPlace(closure)) => engine.contain(|| closure.consume(None)).and(None),
             None => None,
         };
         match job {

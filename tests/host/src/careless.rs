@@ -4,8 +4,8 @@ use std::{cell::Cell, sync::Arc};
 
 use ebbpool::OsThreads;
 use ebbpool_core::{
-    Config, Hooks, Instant, Name, Parker, Pool, Port, SpawnError, ThreadSpawner, WorkerId,
-    capacities,
+    Config, Held, Instant, ParkReason, Parker, Platform, Pool, Port, SpawnError, ThreadSpawner,
+    UnrunJobs, WorkerId, capacities,
 };
 
 thread_local! {
@@ -20,7 +20,7 @@ impl Careless {
     /// A started pool, with room for closures of 16 bytes.
     pub fn pool() -> Arc<Pool<Self>> {
         let pool = Arc::new(Pool::new(Self, Default::default()));
-        pool.start(Config::new(), 1).unwrap();
+        Pool::<Self>::start(&pool, "careless".into(), &Config::new(), 1).unwrap();
         pool
     }
 }
@@ -31,12 +31,11 @@ impl Parker for Careless {
 
     fn current(&self) {}
 
-    fn park(&self, (): &(), _: Option<Instant>) {
+    fn park(&self, (): &(), _: Option<Instant>, _: ParkReason) {
         panic!("this port cannot sleep");
     }
 
-    #[allow(unsafe_code, reason = "only the signature; this port needs nothing of its caller")]
-    unsafe fn unpark(&self, (): &(), (): &mut ()) {}
+    fn unpark(&self, (): &(), (): &mut (), _: Held<'_>) {}
 
     fn flush(&self, (): ()) {
         HOLDS.set(HOLDS.get() + 1);
@@ -57,17 +56,13 @@ impl ThreadSpawner for Careless {
     }
 }
 
+impl Platform for Careless {
+    type Lock = <<OsThreads as Port>::Platform as Platform>::Lock;
+}
+
 impl Port for Careless {
-    type Lock = <OsThreads as Port>::Lock;
+    type Platform = Self;
     type Storage = capacities!(workers: 1, queue: 1, closure_bytes: 16, stack_bytes: 0, results: 2);
     type Shared = Arc<Pool<Self>>;
-    type Hooks = &'static dyn Hooks;
-
-    fn name(&self) -> Name {
-        "careless".into()
-    }
-
-    fn hooks(&self) -> Option<Self::Hooks> {
-        None
-    }
+    type Unrun = UnrunJobs<Self>;
 }

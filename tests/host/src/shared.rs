@@ -16,7 +16,7 @@ struct Run<P: Port, R> {
     rig: R,
 }
 
-impl<P: Port<Lock: Default>, R: Deref<Target = PoolHandle<P>>> Run<P, R> {
+impl<P: Port, R: Deref<Target = PoolHandle<P>>> Run<P, R> {
     fn new(rig: R) -> Self {
         // A stage must be `'static`. While it is listed here, a leak checker can still reach it.
         static STAGES: Mutex<Vec<&dyn Sync>> = Mutex::new(Vec::new());
@@ -35,7 +35,7 @@ impl<P: Port, R> Drop for Run<P, R> {
 /// Replays the file that `TRACES` names, or else the project's own, with a new pool for each scenario.
 pub fn replay_traces<P, R>(new_pool: impl Fn(Config) -> R)
 where
-    P: Port<Lock: Default>,
+    P: Port,
     R: Rig + Deref<Target = PoolHandle<P>>,
 {
     let root = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
@@ -68,7 +68,7 @@ where
 /// Runs every shared scenario, each on a new pool.
 pub fn run_scenarios<P, R>(new_pool: impl Fn(Config) -> R)
 where
-    P: Port<Lock: Default>,
+    P: Port,
     R: Rig + Deref<Target = PoolHandle<P>>,
 {
     for scenario in scenarios::<P>() {

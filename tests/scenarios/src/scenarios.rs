@@ -7,7 +7,7 @@ use core::{
     time::Duration,
 };
 
-use ebbpool_core::{
+use ebbpool_core::{Parker, Pool, 
     Admission, Cancel, Config, Context, Interrupted, Policy, PoolHandle, Port, Queue, RejectReason,
     State,
 };
@@ -88,9 +88,9 @@ impl<P: Port> Play<'_, P> {
     }
 
     fn time(&self, action: impl FnOnce()) -> Duration {
-        let start = self.pool.port().now();
+        let start = Pool::platform_of(self.pool).now();
         action();
-        self.pool.port().now().since(start)
+        Pool::platform_of(self.pool).now().since(start)
     }
 }
 

@@ -5,7 +5,11 @@
 
 use core::cell::UnsafeCell;
 
-use ebbpool_core::{Context, Lock, PoolHandle, Port};
+use ebbpool_core::{
+    Context, Lock, ParkReason, Parker, Platform, Pool, PoolHandle, Port, ThreadSpawner,
+};
+
+type LockOf<P> = <<P as Port>::Platform as Platform>::Lock;
 
 /// Tasks are numbered below this.
 pub(crate) const TASKS: u8 = 64;
@@ -38,7 +42,7 @@ pub(crate) struct Record {
 
 struct Actor<P: Port> {
     id: u8,
-    thread: P::Thread,
+    thread: <P::Platform as Parker>::Thread,
     /// Set once it is to end, with the panic to end in.
     cue: Option<Option<fn() -> !>>,
 }
@@ -50,7 +54,7 @@ struct Inner<P: Port> {
 
 /// What the tasks of one scenario share.
 pub struct Stage<P: Port> {
-    lock: P::Lock,
+    lock: LockOf<P>,
     inner: UnsafeCell<Inner<P>>,
 }
 
@@ -59,7 +63,7 @@ unsafe impl<P: Port> Sync for Stage<P> {}
 
 impl<P: Port> Stage<P> {
     /// An empty stage, with a lock of the pool's kind.
-    pub const fn new(lock: P::Lock) -> Self {
+    pub const fn new(lock: LockOf<P>) -> Self {
         let record = Record {
             running: Ids(0),
             interrupted: Ids(0),
@@ -85,20 +89,20 @@ impl<P: Port> Stage<P> {
         id: u8,
     ) -> impl FnOnce(&mut Context<'_>) + Send + use<P> {
         let (part, pool) = (Part(self, id), pool.clone());
-        move |context| part.play(pool.port(), context)
+        move |context| part.play(Pool::platform_of(&pool), context)
     }
 
     /// Ends a running task, and says whether it was running.
     pub(crate) fn end(&self, pool: &PoolHandle<P>, id: u8, panic: Option<fn() -> !>) -> bool {
-        let mut wakeups = P::Wakeups::default();
-        let found = self.with(|inner| {
-            let actor = inner.actors.iter_mut().find(|actor| actor.id == id)?;
-            actor.cue = Some(panic);
-            // SAFETY: under a lock of the port's kind, and an actor leaves the list before it ends.
-            unsafe { pool.port().unpark(&actor.thread, &mut wakeups) };
-            Some(())
+        let found = Pool::waking(pool, |wake| {
+            self.with(|inner| {
+                let actor = inner.actors.iter_mut().find(|actor| actor.id == id)?;
+                actor.cue = Some(panic);
+                // An actor leaves the list before it ends.
+                wake(&actor.thread);
+                Some(())
+            })
         });
-        pool.port().flush(wakeups);
         found.is_some()
     }
 
@@ -114,7 +118,7 @@ impl<P: Port> Stage<P> {
 struct Part<P: Port>(&'static Stage<P>, u8);
 
 impl<P: Port> Part<P> {
-    fn play(self, port: &P, context: &Context<'_>) {
+    fn play(self, port: &P::Platform, context: &Context<'_>) {
         let Self(stage, id) = self;
         let started_twice = stage.with(|inner| {
             let before = inner.record.started;
@@ -141,7 +145,7 @@ impl<P: Port> Part<P> {
             match actor {
                 Some(actor) => break actor.cue.flatten(),
                 // A pool that stops wakes its workers, so an interrupt is seen too.
-                None => port.park(&me, None),
+                None => port.park(&me, None, ParkReason::Other),
             }
         };
         if let Some(panic) = ending {

@@ -1,11 +1,11 @@
 //! What fits a pool with fixed storage. These errors come from a build, and not from a check.
 #![allow(unexpected_cfgs, reason = "`wrong` picks a mistake")]
 
-use ebbpool_core::PoolHandle;
+use ebbpool_core::Pool;
 use ebbpool_host_tests::careless::Careless;
 
 fn main() {
-    let pool = PoolHandle::<Careless>::new(Careless::pool());
+    let pool = Pool::<Careless>::handle(Careless::pool());
 
     let capture = [0_u8; 16];
     // error: this closure is too large for the pool: raise `closure_bytes`

@@ -213,7 +213,6 @@ fn every_type_has_a_debug_form() {
     let handle = r#"PoolHandle { name: "io", state: Running, .. }"#;
     assert!(format!("{pool:?}").starts_with(&format!("ThreadPool {{ handle: {handle}")));
     assert_eq!(format!("{:?}", pool.delay()), format!("Delay({handle})"));
-    assert_eq!(format!("{:?}", pool.port()), r#"OsThreads { name: "io", .. }"#);
     let context = pool.submit_with(|context| format!("{context:?}")).unwrap().join().unwrap();
     assert_eq!(context, "Context { is_interrupted: false }");
 

@@ -19,7 +19,7 @@ fn busy_story() -> Vec<String> {
     let tell = {
         let (story, pool) = (story.clone(), pool.handle());
         move |event: String| {
-            let worker = pool.port().current_worker();
+            let worker = ebbpool_core::Pool::platform_of(&pool).current_worker();
             story.lock().unwrap().push(format!("{:?} {worker:?} {event}", now(&pool)));
         }
     };

@@ -14,7 +14,7 @@ use ebbpool::{
     Config, Context, Outcome, Queue,
     testing::{Hooks, Simulated, Spawner, Storage, TestBuilder, TestPool},
 };
-use ebbpool_core::{PoolHandle, Port};
+use ebbpool_core::{Parker, Pool, PoolHandle, Port};
 use embedded_hal::delay::DelayNs;
 
 pub const NANO: Duration = Duration::from_nanos(1);
@@ -77,7 +77,7 @@ pub fn assert_ebbs<S: Storage, K: Spawner>(
 }
 
 pub fn now(pool: &PoolHandle<impl Port>) -> Duration {
-    Duration::from_nanos(pool.port().now().as_nanos())
+    Duration::from_nanos(Pool::platform_of(pool).now().as_nanos())
 }
 
 /// Takes whole milliseconds, in a task that has no context.
