@@ -9,7 +9,9 @@ use std::{
 
 use ebbpool_core::{Config, ConfigError, Outcome, Policy, Pool, Queue};
 
-use crate::{OsThreads, Overflow, ThreadPool, callbacks::HookClosures, factory::Factory, port::Host};
+use crate::{
+    OsThreads, Overflow, ThreadPool, callbacks::HookClosures, factory::Factory, port::Host,
+};
 
 /// The max size of a cached pool. With many more threads, std may abort the process.
 const MOST_CACHED: usize = 10_000;

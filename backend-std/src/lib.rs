@@ -55,9 +55,9 @@ mod tick;
 mod wakeups;
 
 pub use ebbpool_core::{
-    Admission, Cancel, Config, ConfigError, Context, Hooks, Interrupted, InvokeError, JoinError, Name,
-    Outcome, Policy, Port, Queue, RejectError, RejectReason, Rejected, Repeat, RunError, Running,
-    Settings, State, Stats, Timing, WithValue, WorkItem, current,
+    Admission, Cancel, Config, ConfigError, Context, Hooks, Interrupted, InvokeError, JoinError,
+    Name, Outcome, Policy, Port, Queue, RejectError, RejectReason, Rejected, Repeat, RunError,
+    Running, Settings, State, Stats, Timing, WithValue, WorkItem, current,
 };
 
 pub use self::{builder::Builder, port::OsThreads, thread_pool::ThreadPool};

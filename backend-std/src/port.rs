@@ -6,8 +6,8 @@ use std::{
 };
 
 use ebbpool_core::{
-    Growing, Held, Instant, Job, ParkReason, Parker, Platform, Pool, Port, SpawnError, ThreadSpawner,
-    WorkerId,
+    Growing, Held, Instant, Job, ParkReason, Parker, Platform, Pool, Port, SpawnError,
+    ThreadSpawner, WorkerId,
 };
 
 use crate::{

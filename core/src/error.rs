@@ -73,7 +73,10 @@ impl RejectError {
     }
 
     fn debug_as(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct(name).field("pool", &self.pool).field("reason", &self.reason).finish_non_exhaustive()
+        f.debug_struct(name)
+            .field("pool", &self.pool)
+            .field("reason", &self.reason)
+            .finish_non_exhaustive()
     }
 }
 
@@ -102,7 +105,8 @@ impl fmt::Display for RejectError {
                 );
             }
             RejectReason::Forked => {
-                return f.write_str("a pool has no workers in a forked child: make a new one there");
+                return f
+                    .write_str("a pool has no workers in a forked child: make a new one there");
             }
             RejectReason::ShutDown => "is shut down and takes no more tasks",
             RejectReason::SpawnFailed => {
@@ -112,7 +116,9 @@ impl fmt::Display for RejectError {
             RejectReason::NoResultSlot => {
                 "has no free result slot: join or drop a handle, or raise `results` in its capacities"
             }
-            RejectReason::ZeroPeriod => "cannot repeat a task with a period of zero: give a longer one",
+            RejectReason::ZeroPeriod => {
+                "cannot repeat a task with a period of zero: give a longer one"
+            }
             RejectReason::PendingElsewhere => {
                 "cannot take a work item that another pool has: withdraw it there, or wait for it"
             }

@@ -1,78 +1,16 @@
 //! What only a task on a pool with a heap can carry: a deadline, a lane and a span. Without the
 //! `alloc` feature none of it has a size.
 
-use crate::{raw::wait::WaitQueue, time::Instant};
-
-/// What a handle adds to each task that it submits.
-pub trait Modifiers: Clone + Send + Sync + Unpin + 'static {
-    const NONE: Self;
-
-    /// For a task that is submitted `now`.
-    fn extras(&self, now: impl FnOnce() -> Instant) -> Extras;
-
-    fn deadline(&self, now: impl FnOnce() -> Instant) -> Deadline;
-
-    /// The role of a task that waits for this handle's tasks, if it has a place in their lane itself.
-    fn own_lane(&self) -> Option<WaitQueue>;
-}
-
-impl Modifiers for () {
-    const NONE: Self = ();
-
-    #[inline]
-    fn extras(&self, _: impl FnOnce() -> Instant) -> Extras {
-        Extras::NONE
-    }
-
-    #[inline]
-    fn deadline(&self, _: impl FnOnce() -> Instant) -> Deadline {
-        Deadline::NONE
-    }
-
-    #[inline]
-    fn own_lane(&self) -> Option<WaitQueue> {
-        None
-    }
-}
+use crate::time::Instant;
 
 pub use build::*;
 
 #[cfg(feature = "alloc")]
 mod build {
     use alloc::{boxed::Box, sync::Arc};
-    use core::time::Duration;
 
-    use super::{Instant, Modifiers, WaitQueue};
+    use super::Instant;
     use crate::{machine::Lane, trace::Span};
-
-    #[derive(Clone)]
-    pub struct HeapModifiers {
-        pub(crate) deadline: Option<Duration>,
-        pub(crate) lane: Option<Arc<Lane>>,
-    }
-
-    impl Modifiers for HeapModifiers {
-        const NONE: Self = Self { deadline: None, lane: None };
-
-        #[inline]
-        fn extras(&self, now: impl FnOnce() -> Instant) -> Extras {
-            Extras {
-                deadline: self.deadline(now),
-                lane: self.lane.clone(),
-                span: Span::current().map(Box::new),
-            }
-        }
-
-        #[inline]
-        fn deadline(&self, now: impl FnOnce() -> Instant) -> Deadline {
-            Deadline(self.deadline.map_or(Instant::NEVER, |span| now().plus(span)))
-        }
-
-        fn own_lane(&self) -> Option<WaitQueue> {
-            let theirs = self.lane.as_deref()?;
-            Lane::held_by_running_task(|own| theirs.and_parents().any(|lane| core::ptr::addr_eq(lane, own)))
-        }
-    }
 
     /// Dropping it may run user code: a key's destructor, or a subscriber.
     pub struct Extras {
@@ -83,6 +21,12 @@ mod build {
 
     impl Extras {
         pub(crate) const NONE: Self = Self { deadline: Deadline::NONE, lane: None, span: None };
+
+        /// With the span that the caller is in.
+        #[inline]
+        pub(crate) fn new(deadline: Deadline, lane: Option<Arc<Lane>>) -> Self {
+            Self { deadline, lane, span: Span::current().map(Box::new) }
+        }
 
         #[inline]
         pub(crate) fn is_none(&self) -> bool {
@@ -123,6 +67,11 @@ mod build {
 
     impl Deadline {
         pub(crate) const NONE: Self = Self(Instant::NEVER);
+
+        #[inline]
+        pub(crate) fn at(time: Instant) -> Self {
+            Self(time)
+        }
 
         #[inline]
         pub(crate) fn get(self) -> Option<Instant> {

@@ -51,15 +51,6 @@ pub use self::batch::keyed::Keyed;
 pub use self::raw::lock::CriticalSectionLock;
 #[doc(hidden)]
 pub use self::storage::options;
-#[cfg(feature = "alloc")]
-pub use self::{
-    batch::{
-        completions::Completions,
-        invoke::InvokeError,
-        map::{Map, Values},
-    },
-    storage::Growing,
-};
 pub use self::{
     batch::scope::ScopedHandle,
     call::WithValue,
@@ -70,17 +61,26 @@ pub use self::{
     hooks::{Hooks, Outcome},
     name::Name,
     pool::{
-        Admission, Cancel, Delay, IsrHandle, Job, Overflow, Pool, PoolHandle, ShutdownReport,
-        TaskHandle, UnrunJobs,
+        Admission, Cancel, Delay, IsrHandle, Job, Overflow, Pool, PoolHandle, Shared,
+        ShutdownReport, TaskHandle, UnrunJobs,
     },
     port::{
-        Held, InterruptParker, Lock, ParkReason, Parker, Platform, Port, Shared, SpawnError,
-        ThreadSpawner, WorkerId,
+        Held, InterruptParker, Lock, ParkReason, Parker, Platform, Port, SpawnError, ThreadSpawner,
+        WorkerId,
     },
     raw::{item::WorkItem, scope::Scope},
     stats::{Running, Stats, Timing},
     storage::{Capacities, Limits, Storage},
     time::{Instant, Repeat},
+};
+#[cfg(feature = "alloc")]
+pub use self::{
+    batch::{
+        completions::Completions,
+        invoke::InvokeError,
+        map::{Map, Values},
+    },
+    storage::Growing,
 };
 
 /// For backends: drops the payload of a panic that they caught, even if its destructor panics.

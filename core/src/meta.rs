@@ -4,7 +4,7 @@ use crate::{extras::Extras, port::WorkerId, time::Instant};
 
 /// What a handle gives to each task that it submits.
 #[derive(Clone, Copy)]
-pub(crate) struct Options {
+pub struct Options {
     pub(crate) name: Option<&'static str>,
     pub(crate) priority: i32,
 }

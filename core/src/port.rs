@@ -2,11 +2,11 @@
 //!
 //! `docs/porting.md` walks through an implementation.
 
-use core::{ops::Deref, time::Duration};
+use core::time::Duration;
 
 pub use crate::raw::lock::{Held, Lock};
 use crate::{
-    pool::{Job, Pool, UnrunJobs},
+    pool::{Job, Shared, UnrunJobs},
     storage::Storage,
     time::Instant,
 };
@@ -129,12 +129,12 @@ pub trait InterruptParker: Parker {
 /// Starts the threads that workers run on.
 pub trait ThreadSpawner {
     /// Whether every worker slot has a thread of its own for good, which calls
-    /// [`Pool::run_worker`] once and lies dormant there while the slot is unused. Starting a worker
+    /// [`Pool::run_worker`](crate::Pool::run_worker) once and lies dormant there while the slot is unused. Starting a worker
     /// is then a wake-up: it cannot fail, an interrupt may do it, and [`spawn`](Self::spawn) is
     /// never called.
     const RESIDENT: bool = false;
 
-    /// Starts a thread that calls [`Pool::run_worker`] with `worker`, and then [`Pool::vacate`].
+    /// Starts a thread that calls [`Pool::run_worker`](crate::Pool::run_worker) with `worker`, and then [`Pool::vacate`](crate::Pool::vacate).
     /// Never called under the lock or from an interrupt, and must not unwind.
     ///
     /// A pool at its max size may use a slot again before it is vacated. The new thread should then
@@ -185,47 +185,5 @@ impl WorkerId {
     #[must_use]
     pub const fn index(self) -> usize {
         self.0.get() as usize - 1
-    }
-}
-
-/// A pointer to a pool: `&'static Pool<P>`, or `Arc<Pool<P>>`. It has no other implementations.
-pub trait Shared<P: Port>:
-    sealed::Sealed<P> + Deref<Target = Pool<P>> + Clone + Send + Sync + Unpin + 'static
-{
-}
-
-pub(crate) mod sealed {
-    use super::{Pool, Port, Shared};
-    use crate::{extras::Modifiers, port::Platform};
-
-    pub trait Sealed<P: Port> {
-        /// A handle's deadline and lane. A static pool has neither, so its handles are `Copy`.
-        type Modifiers: Modifiers;
-
-        fn as_static(&self) -> Option<&'static Pool<P>>;
-    }
-
-    impl<P: Port<Platform: Platform>> Shared<P> for &'static Pool<P> {}
-
-    impl<P: Port> Sealed<P> for &'static Pool<P> {
-        type Modifiers = ();
-
-        #[inline]
-        fn as_static(&self) -> Option<&'static Pool<P>> {
-            Some(self)
-        }
-    }
-
-    #[cfg(feature = "alloc")]
-    impl<P: Port> Shared<P> for alloc::sync::Arc<Pool<P>> {}
-
-    #[cfg(feature = "alloc")]
-    impl<P: Port> Sealed<P> for alloc::sync::Arc<Pool<P>> {
-        type Modifiers = crate::extras::HeapModifiers;
-
-        #[inline]
-        fn as_static(&self) -> Option<&'static Pool<P>> {
-            None
-        }
     }
 }

@@ -50,6 +50,13 @@ pub trait Storage: sealed::Sealed + Send + Sync + 'static {
     #[doc(hidden)]
     type Memory<K: Platform>: StaticMemory<Worker<K::Thread>>;
 
+    /// A handle's priority, as an array of one or of none.
+    #[doc(hidden)]
+    type Priority: AsRef<[i32]> + AsMut<[i32]> + Copy + Send + Sync + Unpin;
+
+    #[doc(hidden)]
+    const DEFAULT_PRIORITY: Self::Priority;
+
     /// Room for one closure outside the pool.
     #[doc(hidden)]
     type Closure: Send + Sync;
@@ -67,13 +74,14 @@ pub struct Capacities<
     const CLOSURE_BYTES: usize,
     const STACK_BYTES: usize,
     const RESULTS: usize,
+    const PRIORITIES: usize,
     const OPTIONS: usize,
 >;
 
 /// Packs the capacities that size no array into one parameter, to keep compile errors short.
 #[doc(hidden)]
-pub const fn options(timers: usize, priorities: bool, timing: bool) -> usize {
-    timers << 2 | (priorities as usize) << 1 | timing as usize
+pub const fn options(timers: usize, timing: bool) -> usize {
+    timers << 1 | timing as usize
 }
 
 /// Names the [`Storage`] of a pool with no heap.
@@ -116,6 +124,7 @@ macro_rules! capacities {
             { $closure_bytes },
             { $stack_bytes },
             { 0 $(+ $results)? },
+            { (false $(|| $priorities)?) as usize },
             {
                 // Checked here, so that the one error points at the user's line.
                 let (workers, results, timers): (usize, usize, usize) =
@@ -125,19 +134,33 @@ macro_rules! capacities {
                     timers <= results,
                     "each timer needs a result slot: raise `results` to at least `timers`"
                 );
-                $crate::options(timers, false $(|| $priorities)?, false $(|| $timing)?)
+                $crate::options(timers, false $(|| $timing)?)
             },
         >
     };
 }
 
-impl<const W: usize, const Q: usize, const B: usize, const S: usize, const R: usize, const O: usize>
-    sealed::Sealed for Capacities<W, Q, B, S, R, O>
+impl<
+    const W: usize,
+    const Q: usize,
+    const B: usize,
+    const S: usize,
+    const R: usize,
+    const P: usize,
+    const O: usize,
+> sealed::Sealed for Capacities<W, Q, B, S, R, P, O>
 {
 }
 
-impl<const W: usize, const Q: usize, const B: usize, const S: usize, const R: usize, const O: usize>
-    Storage for Capacities<W, Q, B, S, R, O>
+impl<
+    const W: usize,
+    const Q: usize,
+    const B: usize,
+    const S: usize,
+    const R: usize,
+    const P: usize,
+    const O: usize,
+> Storage for Capacities<W, Q, B, S, R, P, O>
 {
     const LIMITS: Limits = Limits {
         workers: W,
@@ -145,14 +168,17 @@ impl<const W: usize, const Q: usize, const B: usize, const S: usize, const R: us
         closure_bytes: B,
         stack_bytes: S,
         results: R,
-        timers: O >> 2,
-        priorities: O & 2 != 0,
+        timers: O >> 1,
+        priorities: P > 0,
         timing: O & 1 != 0,
     };
 
-    type Unrun<P: Port> = UnrunJobs<P>;
+    type Unrun<X: Port> = UnrunJobs<X>;
     type Memory<K: Platform> = StaticSlots<Worker<K::Thread>, W, Q, B, R>;
     type Closure = [u8; B];
+    type Priority = [i32; P];
+
+    const DEFAULT_PRIORITY: [i32; P] = [0; P];
 }
 
 /// Storage on the heap. A closure of up to five words needs no allocation of its own.
@@ -179,4 +205,7 @@ impl Storage for Growing {
     type Unrun<P: Port> = alloc::vec::Vec<Job<P>>;
     type Memory<K: Platform> = StaticSlots<Worker<K::Thread>, 0, 0, 0, 0>;
     type Closure = [usize; crate::raw::memory::INLINE_WORDS];
+    type Priority = [i32; 1];
+
+    const DEFAULT_PRIORITY: [i32; 1] = [0];
 }

@@ -48,7 +48,12 @@ pub(crate) fn update(word: &AtomicU32, change: impl Fn(u32) -> u32) -> u32 {
     if HAS_CAS {
         let mut seen = word.load(Ordering::Relaxed);
         loop {
-            match word.compare_exchange_weak(seen, change(seen), Ordering::AcqRel, Ordering::Relaxed) {
+            match word.compare_exchange_weak(
+                seen,
+                change(seen),
+                Ordering::AcqRel,
+                Ordering::Relaxed,
+            ) {
                 Ok(before) => return before,
                 Err(now) => seen = now,
             }

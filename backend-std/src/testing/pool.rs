@@ -1,12 +1,6 @@
 //! The test's controls.
 
-use std::{
-    fmt,
-    ops::Deref,
-    sync::Arc,
-    thread,
-    time::Duration,
-};
+use std::{fmt, ops::Deref, sync::Arc, thread, time::Duration};
 
 use ebbpool_core::{Config, ConfigError, Growing, IsrHandle, Pool, PoolHandle, State, Storage};
 
@@ -45,7 +39,12 @@ impl<S: Storage, K: Spawner> TestPool<S, K> {
     /// Fails if the settings cannot work, or the pool was started before.
     pub fn start(&self, config: Config) -> Result<(), ConfigError> {
         let workers = if S::LIMITS.workers == usize::MAX { 1 } else { S::LIMITS.workers };
-        Pool::<Simulated<S, K>>::start(&self.pool, self.pool.platform().name.clone(), &config, workers)
+        Pool::<Simulated<S, K>>::start(
+            &self.pool,
+            self.pool.platform().name.clone(),
+            &config,
+            workers,
+        )
     }
 
     /// Runs the workers until each is idle, asleep or held. No time passes.

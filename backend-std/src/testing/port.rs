@@ -9,8 +9,8 @@ use std::{
 };
 
 use ebbpool_core::{
-    Growing, Held, Hooks, Instant, InterruptParker, Name, Outcome, ParkReason, Parker, Platform, Pool,
-    Port, SpawnError, Storage, ThreadSpawner, WorkerId,
+    Growing, Held, Hooks, Instant, InterruptParker, Name, Outcome, ParkReason, Parker, Platform,
+    Pool, Port, SpawnError, Storage, ThreadSpawner, WorkerId,
 };
 
 use super::{
@@ -133,7 +133,8 @@ impl<K: Spawner> Parker for Simulator<K> {
     type Thread = ThreadId;
     type Wakeups = ();
 
-    const LOW_WATERMARK_WAIT: Duration = if K::RESIDENT { Duration::ZERO } else { Host::LOW_WATERMARK_WAIT };
+    const LOW_WATERMARK_WAIT: Duration =
+        if K::RESIDENT { Duration::ZERO } else { Host::LOW_WATERMARK_WAIT };
 
     fn current(&self) -> ThreadId {
         self.scheduler.begin_wait()

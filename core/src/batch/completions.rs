@@ -13,7 +13,7 @@ use crate::{
     ctl::State,
     error::JoinError,
     machine::{Help, Turn},
-    pool::{Engine, PoolHandle},
+    pool::{Engine, Handle, PoolHandle},
     port::{Parker, Port, ThreadSpawner},
     raw::{lock::Guarded, wait::WaitQueue},
     time::Instant,
@@ -56,7 +56,8 @@ struct Inbox<P: Port> {
 impl<P: Port> Inbox<P> {
     fn post(&self, number: usize) {
         self.pool.engine().hold(|_, guard| {
-            self.finished.with(guard, |finished| finished.get_or_insert_default().push_back(number));
+            self.finished
+                .with(guard, |finished| finished.get_or_insert_default().push_back(number));
             guard.notify_all(WaitQueue::about(self));
         });
     }
@@ -85,7 +86,7 @@ impl<P: Port> PoolHandle<P> {
     pub fn completions<'a, T>(&self) -> Completions<'a, T, P> {
         self.identified_engine();
         Completions {
-            inbox: Arc::new(Inbox { pool: self.pool.clone(), finished: Guarded::new() }),
+            inbox: Arc::new(Inbox { pool: self.0.share(), finished: Guarded::new() }),
             pending: BTreeMap::new(),
             pushed: 0,
             untried: 0,
@@ -103,7 +104,10 @@ impl<'a, T, P: Port> Completions<'a, T, P> {
         self.pushed = number.wrapping_add(1);
         self.untried = self.untried.min(number);
         let notice = || Arc::new(Notice(Arc::clone(&self.inbox), number)).into();
-        if !handle.in_pool().is_some_and(|(engine, joinable)| engine.set_waker(joinable.task(), notice())) {
+        if !handle
+            .in_pool()
+            .is_some_and(|(engine, joinable)| engine.set_waker(joinable.task(), notice()))
+        {
             self.inbox.post(number);
         }
         self.pending.insert(number, handle);
@@ -153,22 +157,33 @@ impl<'a, T, P: Port> Completions<'a, T, P> {
 
     pub(super) fn has_result(&self) -> bool {
         self.engine().hold(|_, guard| {
-            self.inbox.finished.with(guard, |finished| finished.as_ref().is_some_and(|all| !all.is_empty()))
+            self.inbox
+                .finished
+                .with(guard, |finished| finished.as_ref().is_some_and(|all| !all.is_empty()))
         })
     }
 
     pub(super) fn is_on_worker(&self) -> bool {
-        let first = self.pending.values().next().and_then(ScopedHandle::in_pool).map(|(engine, _)| engine);
-        first.into_iter().chain([self.engine()]).any(|engine| engine.platform().current_worker().is_some())
+        let first =
+            self.pending.values().next().and_then(ScopedHandle::in_pool).map(|(engine, _)| engine);
+        first
+            .into_iter()
+            .chain([self.engine()])
+            .any(|engine| engine.platform().current_worker().is_some())
     }
 
     /// Waits until `deadline` at most. A worker that `helps` also returns when the pool stops.
-    pub(super) fn next_by(&mut self, deadline: Instant, helps: bool) -> Option<(usize, Result<T, JoinError>)> {
+    pub(super) fn next_by(
+        &mut self,
+        deadline: Instant,
+        helps: bool,
+    ) -> Option<(usize, Result<T, JoinError>)> {
         let mut number = None;
         self.engine().wait_until(WaitQueue::about(&*self.inbox), deadline, |machine, guard| {
             // One that was given up on may still have been posted.
             number = self.inbox.finished.with(guard, |finished| {
-                core::iter::from_fn(|| finished.as_mut()?.pop_front()).find(|number| self.pending.contains_key(number))
+                core::iter::from_fn(|| finished.as_mut()?.pop_front())
+                    .find(|number| self.pending.contains_key(number))
             });
             number.is_some() || (helps && !self.has_seen_stop && machine.state() >= State::Stop)
         });
@@ -188,13 +203,20 @@ impl<'a, T, P: Port> Completions<'a, T, P> {
         }
         while let Some(number) = self.next_to_try(now) {
             let Some(handle) = self.pending.get(&number) else { continue };
-            let Some((engine, joinable)) = handle.in_pool().filter(|_| !handle.is_finished()) else { continue };
-            let Some(mut turn) = engine.platform().current_worker().map(|id| Turn::new(id, true)) else { continue };
+            let Some((engine, joinable)) = handle.in_pool().filter(|_| !handle.is_finished())
+            else {
+                continue;
+            };
+            let Some(mut turn) = engine.platform().current_worker().map(|id| Turn::new(id, true))
+            else {
+                continue;
+            };
             before(handle);
             let task = joinable.task();
             let help = engine.as_lane_waiter(engine.own_lane_of(task), || {
                 engine.lock_on_time(|machine, guard| {
-                    task.watch(guard).then(|| machine.help(task, joinable.deadline, Some(&mut turn), guard))
+                    task.watch(guard)
+                        .then(|| machine.help(task, joinable.deadline, Some(&mut turn), guard))
                 })
             });
             // A stop in progress is about to move it.
@@ -205,7 +227,9 @@ impl<'a, T, P: Port> Completions<'a, T, P> {
                 Some(Help::Wait(Instant::NEVER)) if !may_move => continue,
                 Some(Help::Wait(Instant::NEVER)) => now.plus(RETRY),
                 // By the clock of its own pool. At least a moment from now, so that this loop ends.
-                Some(Help::Wait(due)) => now.plus_nanos(due.nanos_since(engine.platform().now()).max(1)),
+                Some(Help::Wait(due)) => {
+                    now.plus_nanos(due.nanos_since(engine.platform().now()).max(1))
+                }
                 Some(Help::WaitForLane(_)) => {
                     self.retries.insert((now.plus(RETRY), number));
                     // Those behind it are probably in the same lane.

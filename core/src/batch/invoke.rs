@@ -13,7 +13,7 @@ use crate::{
     error::{JoinError, RejectReason, Rejected},
     machine::{Request, WhenFull},
     meta::Place,
-    pool::{PoolHandle, TaskHandle, submit::boxed_above},
+    pool::{Handle, PoolHandle, TaskHandle, submit::boxed_above},
     port::{Parker, Port, ThreadSpawner},
     raw::{lock::Guarded, task::TaskRef},
     sync::broken,
@@ -136,13 +136,18 @@ impl<P: Port> PoolHandle<P> {
         }
         if deadline != Instant::NEVER {
             let mut in_pool = batch.0.iter().flatten().filter_map(ScopedHandle::in_pool);
-            in_pool.all(|(_, joinable)| engine.wait_for_task(joinable.task(), self.time_left(deadline)));
+            in_pool.all(|(_, joinable)| {
+                engine.wait_for_task(joinable.task(), self.time_left(deadline))
+            });
             drop(in_pool);
             // What an interrupted task goes on to return comes too late to count.
             let late = batch.0.iter_mut().map(|slot| slot.take_if(|handle| !handle.is_finished()));
             drop(Batch(late.collect()));
         }
-        let results = batch.0.iter_mut().map(|slot| slot.take().map_or(Err(JoinError::CANCELLED), ScopedHandle::join));
+        let results = batch
+            .0
+            .iter_mut()
+            .map(|slot| slot.take().map_or(Err(JoinError::CANCELLED), ScopedHandle::join));
         Ok(results.collect())
     }
 
@@ -153,22 +158,30 @@ impl<P: Port> PoolHandle<P> {
     ) -> Result<C::Output, InvokeError<F>> {
         let (engine, deadline) = (self.engine(), self.engine().deadline(limit));
         let helps = deadline == Instant::NEVER && engine.platform().current_worker().is_some();
-        let race = helps.then(|| Arc::new(Race::<P> { pool: self.pool.clone(), in_place: Guarded::new() }));
+        let race =
+            helps.then(|| Arc::new(Race::<P> { pool: self.0.share(), in_place: Guarded::new() }));
         let mut running = Running(self.completions());
         let mut failure = None;
         let mut tasks = tasks.fuse().map(|task| Racer { task, race: race.clone() });
         let outcome = loop {
             // A winner may come before all are submitted, so that a full pool does not hide it.
             let next = match running.0.next_timeout(Duration::ZERO) {
-                None => match tasks.next().map(|task| self.submit_before::<Racing<C>, _>(task, deadline)) {
+                None => match tasks
+                    .next()
+                    .map(|task| self.submit_before::<Racing<C>, _>(task, deadline))
+                {
                     Some(Ok(Some(handle))) => {
                         running.0.push(handle);
                         continue;
                     }
                     Some(Ok(None)) => break Err(InvokeError::TimedOut),
-                    Some(Err(rejected)) => break Err(InvokeError::Rejected(rejected.map(|racer| racer.task))),
+                    Some(Err(rejected)) => {
+                        break Err(InvokeError::Rejected(rejected.map(|racer| racer.task)));
+                    }
                     None if running.0.is_empty() => {
-                        break Err(failure.take().map_or(InvokeError::NoTasks, InvokeError::AllFailed));
+                        break Err(failure
+                            .take()
+                            .map_or(InvokeError::NoTasks, InvokeError::AllFailed));
                     }
                     None => match &race {
                         Some(race) => race.next(&mut running.0),
@@ -234,7 +247,9 @@ impl<P: Port> PoolHandle<P> {
     }
 
     fn time_left(&self, deadline: Instant) -> Duration {
-        deadline.as_deadline().map_or(Duration::MAX, |deadline| deadline.since(self.engine().platform().now()))
+        deadline
+            .as_deadline()
+            .map_or(Duration::MAX, |deadline| deadline.since(self.engine().platform().now()))
     }
 }
 
@@ -270,11 +285,16 @@ enum InPlace {
 
 impl<P: Port> Race<P> {
     /// Waits for the next result, as a worker.
-    fn next<T>(&self, running: &mut Completions<'_, T, P>) -> Option<(usize, Result<T, JoinError>)> {
+    fn next<T>(
+        &self,
+        running: &mut Completions<'_, T, P>,
+    ) -> Option<(usize, Result<T, JoinError>)> {
         let engine = self.pool.engine();
         // They start in order, so those that have are at the front.
         let first = running.pending.values().next().and_then(ScopedHandle::in_pool);
-        let is_elsewhere = first.is_some_and(|(_, first)| !matches!(first.task().place(), Place::Queue(_) | Place::Lane(_)));
+        let is_elsewhere = first.is_some_and(|(_, first)| {
+            !matches!(first.task().place(), Place::Queue(_) | Place::Lane(_))
+        });
         let mut until = if is_elsewhere { engine.deadline(HEAD_START) } else { Instant::ZERO };
         loop {
             if let Some(next) = running.next_by(until, true) {
@@ -331,7 +351,10 @@ impl<C: Call<F>, F, P: Port> Call<Racer<F, P>> for Racing<C> {
 
     const USER_BYTES: usize = C::USER_BYTES;
 
-    fn call(Racer { task, race }: Racer<F, P>, context: &mut Context<'_>) -> Called<C::Output, Racer<F, P>> {
+    fn call(
+        Racer { task, race }: Racer<F, P>,
+        context: &mut Context<'_>,
+    ) -> Called<C::Output, Racer<F, P>> {
         let value = C::call(task, context).break_value().unwrap_or_else(|| broken());
         race.inspect(|race| race.replace(Some(InPlace::Over)));
         Called::Break(value)

@@ -107,7 +107,10 @@ impl<P: Port<Storage = Growing, Shared = Arc<Pool<P>>>> PoolHandle<P> {
     /// A new set of [lanes](Self::lane), with a lane of one for each key. They have this handle's name,
     /// priority, deadline and lane.
     pub fn keyed<K: Hash + Eq + Send + 'static>(&self) -> Keyed<K, P> {
-        Keyed { pool: self.clone(), table: Arc::new(Table { hasher: RandomState::new(), lanes: Mutex::default() }) }
+        Keyed {
+            pool: self.clone(),
+            table: Arc::new(Table { hasher: RandomState::new(), lanes: Mutex::default() }),
+        }
     }
 }
 
@@ -119,7 +122,8 @@ impl<K: Hash + Eq + Send + 'static, P: Port<Storage = Growing, Shared = Arc<Pool
         // Declared before the lock is taken: dropping the last of a lane takes it too.
         let (mut others, mut candidate) = (Vec::new(), None);
         let mut lanes = lock(&self.table.lanes);
-        let bucket = lanes.entry(hash).or_insert_with(|| Bucket { first: Weak::new(), rest: Vec::new() });
+        let bucket =
+            lanes.entry(hash).or_insert_with(|| Bucket { first: Weak::new(), rest: Vec::new() });
         for lane in [&bucket.first].into_iter().chain(&bucket.rest).filter_map(Weak::upgrade) {
             others.extend(candidate.replace(lane));
             if let Some(lane) = candidate.take_if(|lane| *lock(&lane.key.key) == key) {
@@ -127,7 +131,7 @@ impl<K: Hash + Eq + Send + 'static, P: Port<Storage = Growing, Shared = Arc<Pool
             }
         }
         let key = Key { key: Mutex::new(key), hash, table: Arc::clone(&self.table) };
-        let lane = Arc::new(Lane::new(1, self.pool.modifiers.lane.clone(), key));
+        let lane = Arc::new(Lane::new(1, self.pool.0.modifiers().lane.clone(), key));
         if bucket.first.strong_count() == 0 {
             bucket.first = Arc::downgrade(&lane);
         } else {

@@ -8,7 +8,7 @@ use crate::{
     call::{OnValue, WithValue},
     error::{JoinError, RejectReason},
     machine::WhenFull,
-    pool::PoolHandle,
+    pool::{Handle, PoolHandle},
     port::{Parker, Port, ThreadSpawner},
     raw::scope::Scope,
     sync,
@@ -33,7 +33,8 @@ const LONGEST_NAP: Duration = Duration::from_millis(1);
 
 /// Gives an item to the pool. It may give the item back while the pool is full, except when it is told
 /// that nothing else is in flight.
-type Launch<'a, V, T, P> = dyn FnMut(V, bool) -> Result<ScopedHandle<'a, T, P>, V> + Send + Sync + 'a;
+type Launch<'a, V, T, P> =
+    dyn FnMut(V, bool) -> Result<ScopedHandle<'a, T, P>, V> + Send + Sync + 'a;
 
 /// The results of [`map`](PoolHandle::map) or [`map_unordered`](PoolHandle::map_unordered).
 ///
@@ -90,7 +91,8 @@ impl<'a, T, P: Port> InFlight<'a, T, P> {
     /// Sleeps until half of them are done, so that one wake-up reads many results.
     fn wait_for_half(&self) {
         if let Self::InOrder(handles) = self
-            && let Some((engine, joinable)) = handles.get(handles.len() / 2).and_then(ScopedHandle::in_pool)
+            && let Some((engine, joinable)) =
+                handles.get(handles.len() / 2).and_then(ScopedHandle::in_pool)
             && engine.platform().current_worker().is_none()
         {
             engine.wait_for_task(joinable.task(), LONGEST_NAP);
@@ -120,7 +122,14 @@ struct Window {
 
 impl Window {
     fn new(usual: usize, widest: usize) -> Self {
-        Self { width: usual, usual, widest, results: 0, since: Instant::NEVER, are_items_short: false }
+        Self {
+            width: usual,
+            usual,
+            widest,
+            results: 0,
+            since: Instant::NEVER,
+            are_items_short: false,
+        }
     }
 
     #[inline]
@@ -138,7 +147,8 @@ impl Window {
         } else if self.results < self.width {
             return;
         } else if elapsed < nanos(SHORT_ITEM) * results {
-            (self.width, self.are_items_short) = (self.width.saturating_mul(4).min(self.widest), true);
+            (self.width, self.are_items_short) =
+                (self.width.saturating_mul(4).min(self.widest), true);
         }
         (self.results, self.since) = (0, now);
     }
@@ -157,11 +167,15 @@ impl<'a, I: Iterator, T, P: Port> Map<'a, I, T, P> {
         // A wider window must neither fill the queue against other submitters, nor grow the pool.
         let room = settings.queue.capacity().map_or(WIDEST, |capacity| WIDEST.min(capacity / 2));
         Self {
-            in_flight: if is_ordered { InFlight::InOrder(VecDeque::new()) } else { InFlight::AsFinished(pool.completions()) },
+            in_flight: if is_ordered {
+                InFlight::InOrder(VecDeque::new())
+            } else {
+                InFlight::AsFinished(pool.completions())
+            },
             items: items.fuse(),
             unsent: None,
             launch: Box::new(launch),
-            pool: pool.pool.clone(),
+            pool: pool.0.share(),
             window: Window::new(usual, usual.max(room)),
             is_source_slow: false,
         }
@@ -210,7 +224,10 @@ impl<I: Iterator, T, P: Port> Iterator for Map<'_, I, T, P> {
             && (core::mem::take(&mut may_hold_back) || !self.in_flight.has_result())
             && self.launch_one()
         {}
-        if self.window.are_items_short && self.in_flight.len() >= STRIDE && !self.in_flight.has_result() {
+        if self.window.are_items_short
+            && self.in_flight.len() >= STRIDE
+            && !self.in_flight.has_result()
+        {
             self.in_flight.wait_for_half();
         }
         self.window.count_result(|| self.pool.engine().platform().now());
@@ -218,7 +235,8 @@ impl<I: Iterator, T, P: Port> Iterator for Map<'_, I, T, P> {
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let (taken, (least, most)) = (self.in_flight.len() + usize::from(self.unsent.is_some()), self.items.size_hint());
+        let (taken, (least, most)) =
+            (self.in_flight.len() + usize::from(self.unsent.is_some()), self.items.size_hint());
         (least.saturating_add(taken), most.and_then(|most| most.checked_add(taken)))
     }
 }
@@ -308,13 +326,17 @@ impl<P: Port> PoolHandle<P> {
             let function = Arc::clone(&function);
             let item = WithValue { value, task: move |value| function(value) };
             let when_full = if must { WhenFull::Wait } else { WhenFull::Decline };
-            let rejected = match pool.submit_by::<OnValue, _>(item, |submission| pool.admit_batch(submission, None, when_full)) {
+            let rejected = match pool.submit_by::<OnValue, _>(item, |submission| {
+                pool.admit_batch(submission, None, when_full)
+            }) {
                 Ok(handle) => return Ok(handle.into()),
                 Err(rejected) if !must => return Err(rejected.into_value()),
                 Err(rejected) => rejected,
             };
             let engine = pool.engine();
-            let result = if rejected.reason() == RejectReason::ShutDown && !engine.hold(|machine, _| machine.is_orphaned()) {
+            let result = if rejected.reason() == RejectReason::ShutDown
+                && !engine.hold(|machine, _| machine.is_orphaned())
+            {
                 engine.contain(|| drop(rejected));
                 Err(JoinError::CANCELLED)
             } else {
@@ -345,7 +367,11 @@ impl<'scope, P: Port> Scope<'scope, '_, P> {
     }
 
     /// As [`map`](Self::map), but yields each result as soon as it is ready.
-    pub fn map_unordered<I, F, T>(&'scope self, items: I, function: F) -> Map<'scope, I::IntoIter, T, P>
+    pub fn map_unordered<I, F, T>(
+        &'scope self,
+        items: I,
+        function: F,
+    ) -> Map<'scope, I::IntoIter, T, P>
     where
         I: IntoIterator<Item: Send + 'scope>,
         F: Fn(I::Item) -> T + Send + Sync + 'scope,
@@ -354,7 +380,12 @@ impl<'scope, P: Port> Scope<'scope, '_, P> {
         self.map_in(false, items.into_iter(), function)
     }
 
-    fn map_in<I, F, T>(&'scope self, is_ordered: bool, items: I, function: F) -> Map<'scope, I, T, P>
+    fn map_in<I, F, T>(
+        &'scope self,
+        is_ordered: bool,
+        items: I,
+        function: F,
+    ) -> Map<'scope, I, T, P>
     where
         I: Iterator<Item: Send + 'scope>,
         F: Fn(I::Item) -> T + Send + Sync + 'scope,
@@ -364,7 +395,11 @@ impl<'scope, P: Port> Scope<'scope, '_, P> {
         Map::new(self.pool(), is_ordered, items, move |value, must| {
             let function = Arc::clone(&function);
             self.try_spawn::<OnValue, _>(WithValue { value, task: move |value| function(value) })
-                .or_else(|item| if must { Ok(self.run_here::<OnValue, _>(item)) } else { Err(item.value) })
+                .or_else(
+                    |item| {
+                        if must { Ok(self.run_here::<OnValue, _>(item)) } else { Err(item.value) }
+                    },
+                )
         })
     }
 }

@@ -6,10 +6,9 @@ use crate::{
     call::{Call, Plain, WithContext},
     context::Context,
     error::JoinError,
-    extras::Modifiers,
     machine::{Turn, WhenFull},
     meta::Place,
-    pool::{Cancel, Engine, Joinable, PoolHandle, TaskHandle, Wait, submit::check_task},
+    pool::{Cancel, Engine, Handle, Joinable, PoolHandle, TaskHandle, Wait, submit::check_task},
     port::{Platform, Port, ThreadSpawner},
     raw::{
         job::Job,
@@ -50,14 +49,20 @@ impl<P: Port> PoolHandle<P> {
             self,
             (engine.id(), engine.platform().current_worker()),
             |scope| {
-                let outcome = sync::catch(|| body(scope)).inspect_err(|_| engine.interrupt_scope(scope.group()));
+                let outcome = sync::catch(|| body(scope))
+                    .inspect_err(|_| engine.interrupt_scope(scope.group()));
                 scope.group().is_running_stranded.store(true, Ordering::Relaxed);
                 outcome
             },
-            |group| engine.wait_for_scope(group, &self.modifiers),
+            |group| engine.wait_for_scope(group, || self.0.own_lane()),
             |group, outcome| {
                 let has_panic = group.has_panic.load(Ordering::Relaxed);
-                (outcome, has_panic.then(|| engine.hold(|_, guard| group.panic.with(guard, Option::take))).flatten())
+                (
+                    outcome,
+                    has_panic
+                        .then(|| engine.hold(|_, guard| group.panic.with(guard, Option::take)))
+                        .flatten(),
+                )
             },
         );
         match (outcome, unjoined) {
@@ -103,7 +108,8 @@ impl<'scope, P: Port> Scope<'scope, '_, P> {
     {
         #[cfg(feature = "alloc")]
         if const { is_large::<P, F>() } {
-            return self.spawn_as::<crate::call::Boxed<WithContext>, _>(alloc::boxed::Box::new(task));
+            return self
+                .spawn_as::<crate::call::Boxed<WithContext>, _>(alloc::boxed::Box::new(task));
         }
         self.spawn_as::<WithContext, F>(task)
     }
@@ -129,7 +135,10 @@ impl<'scope, P: Port> Scope<'scope, '_, P> {
 
     /// Gives the closure back if fixed storage has no room for it.
     #[inline]
-    pub(super) fn try_spawn<C, F>(&'scope self, task: F) -> Result<ScopedHandle<'scope, C::Output, P>, F>
+    pub(super) fn try_spawn<C, F>(
+        &'scope self,
+        task: F,
+    ) -> Result<ScopedHandle<'scope, C::Output, P>, F>
     where
         C: Call<F, Output: Send + 'scope>,
         F: Send + 'scope,
@@ -141,15 +150,24 @@ impl<'scope, P: Port> Scope<'scope, '_, P> {
             return Ok(ScopedHandle::ended(Err(JoinError::CANCELLED), None));
         }
         let (deadline, join) = offer_scoped::<C, F, _>(self, task, |submission| {
-            if pool.admit_batch(submission, Some(group), WhenFull::Exceed).is_err() && P::Storage::LIMITS.grows() {
+            if pool.admit_batch(submission, Some(group), WhenFull::Exceed).is_err()
+                && P::Storage::LIMITS.grows()
+            {
                 pool.engine().strand(submission, group);
             }
             submission.extras.deadline
         });
-        Ok(ScopedHandle(Progress::Scoped(Scoped { engine: pool.engine(), group, joinable: Joinable::new(join?, deadline) })))
+        Ok(ScopedHandle(Progress::Scoped(Scoped {
+            engine: pool.engine(),
+            group,
+            joinable: Joinable::new(join?, deadline),
+        })))
     }
 
-    pub(super) fn run_here<C: Call<F>, F>(&'scope self, task: F) -> ScopedHandle<'scope, C::Output, P> {
+    pub(super) fn run_here<C: Call<F>, F>(
+        &'scope self,
+        task: F,
+    ) -> ScopedHandle<'scope, C::Output, P> {
         let (engine, group) = (self.pool().engine(), self.group());
         ScopedHandle::ended(engine.run_unqueued::<C, F>(task, Some(group)), Some((engine, group)))
     }
@@ -169,10 +187,10 @@ impl<P: Port> fmt::Debug for Scope<'_, '_, P> {
 impl<K: Platform> Engine<K> {
     /// Runs one of the scope's jobs that only its owner can, or waits until there is one or none is left.
     #[inline]
-    fn wait_for_scope(&self, group: &Group, modifiers: &impl Modifiers) {
+    fn wait_for_scope(&self, group: &Group, own_lane: impl FnOnce() -> Option<WaitQueue>) {
         let is_ours = |job: &Job| job.group().is_some_and(|its| core::ptr::eq(its, group));
         if !group.worker.is_some_and(|id| self.run_from_buffer(id, is_ours)) {
-            self.wait_for_scope_locked(group, modifiers.own_lane());
+            self.wait_for_scope_locked(group, own_lane());
         }
     }
 
@@ -215,7 +233,9 @@ impl<K: Platform> Engine<K> {
         let worker = self.platform().current_worker();
         if worker == group.worker && !group.is_running_stranded.load(Ordering::Relaxed) {
             group.is_running_stranded.store(true, Ordering::Relaxed);
-            while let Some(job) = self.lock(|machine, guard| machine.take_from_scope(group, false, guard)) {
+            while let Some(job) =
+                self.lock(|machine, guard| machine.take_from_scope(group, false, guard))
+            {
                 self.run_uncounted(job, worker.is_some());
             }
             group.is_running_stranded.store(false, Ordering::Relaxed);
@@ -225,7 +245,9 @@ impl<K: Platform> Engine<K> {
     fn cancel_scope(&self, group: &Group) {
         // First, so that a worker which the interrupt frees starts none of them.
         group.is_cancelled.store(true, Ordering::Release);
-        while let Some(job) = self.lock(|machine, guard| machine.take_from_scope(group, true, guard)) {
+        while let Some(job) =
+            self.lock(|machine, guard| machine.take_from_scope(group, true, guard))
+        {
             self.discard(job, JoinError::CANCELLED);
         }
         self.interrupt_scope(group);
@@ -237,7 +259,11 @@ impl<K: Platform> Engine<K> {
     }
 
     /// Runs a closure that the pool did not take, on the caller.
-    pub(super) fn run_unqueued<C: Call<F>, F>(&self, task: F, group: Option<&Group>) -> Result<C::Output, JoinError> {
+    pub(super) fn run_unqueued<C: Call<F>, F>(
+        &self,
+        task: F,
+        group: Option<&Group>,
+    ) -> Result<C::Output, JoinError> {
         let is_on_worker = self.platform().current_worker().is_some();
         let context = Context { group, is_on_worker, ..Context::undisturbed(self) };
         match sync::catch(|| context.enter(|context| C::call(task, context))) {
@@ -341,7 +367,8 @@ impl<'scope, T, P: Port> ScopedHandle<'scope, T, P> {
         let unfinished = handles.filter(|handle| !handle.is_finished());
         for (engine, joinable) in unfinished.clone().filter_map(Self::in_pool) {
             if !engine.platform().is_forked()
-                && let Some(job) = engine.lock(|machine, guard| machine.cancel_unstarted(joinable.task(), guard))
+                && let Some(job) =
+                    engine.lock(|machine, guard| machine.cancel_unstarted(joinable.task(), guard))
             {
                 engine.discard(job, JoinError::CANCELLED);
             }

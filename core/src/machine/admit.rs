@@ -100,7 +100,11 @@ pub(crate) enum Verdict {
 impl<K: Platform> Machine<K> {
     /// The common case of [`admit`](Self::admit): takes the task if it needs no worker, rule or policy.
     #[inline]
-    pub(crate) fn try_accept(&mut self, submission: &mut Submission<'_>, guard: &mut Guard<'_, K>) -> bool {
+    pub(crate) fn try_accept(
+        &mut self,
+        submission: &mut Submission<'_>,
+        guard: &mut Guard<'_, K>,
+    ) -> bool {
         self.ctl.is_running()
             && !self.grows_before_placing()
             && !self.buffering.is_open()
@@ -126,7 +130,8 @@ impl<K: Platform> Machine<K> {
             self.employ(id, guard);
         }
         // It may have left unused the place that it made, or was woken for.
-        let has_waited = request.blocked_since != Instant::NEVER && !matches!(verdict, Verdict::Wait(_));
+        let has_waited =
+            request.blocked_since != Instant::NEVER && !matches!(verdict, Verdict::Wait(_));
         if (core::mem::take(&mut request.has_displaced) || has_waited) && self.has_place() {
             self.note_room(guard);
         }
@@ -215,7 +220,11 @@ impl<K: Platform> Machine<K> {
 
     /// The moment of acceptance: the closure becomes a job.
     #[inline]
-    pub(super) fn accept(&mut self, submission: &mut Submission<'_>, guard: &mut Guard<'_, K>) -> Job {
+    pub(super) fn accept(
+        &mut self,
+        submission: &mut Submission<'_>,
+        guard: &mut Guard<'_, K>,
+    ) -> Job {
         self.accepted += 1;
         let mut job = self.memory.accept(submission, guard);
         if submission.class == Class::Batch {
@@ -233,7 +242,12 @@ impl<K: Platform> Machine<K> {
     }
 
     /// Makes this the first job of a new worker, ahead of the queue unless that has a more urgent one.
-    fn start_with(&mut self, id: WorkerId, submission: &mut Submission<'_>, guard: &mut Guard<'_, K>) -> Verdict {
+    fn start_with(
+        &mut self,
+        id: WorkerId,
+        submission: &mut Submission<'_>,
+        guard: &mut Guard<'_, K>,
+    ) -> Verdict {
         let job = self.accept(submission, guard);
         let job = self.enter_free_lanes(job);
         self.start_worker_with(id, job, guard);
@@ -251,7 +265,11 @@ impl<K: Platform> Machine<K> {
     }
 
     /// Gives the worker that the submitter has just started, if it has.
-    pub(super) fn take_spawned(&mut self, request: &mut Request, guard: &mut Guard<'_, K>) -> Option<WorkerId> {
+    pub(super) fn take_spawned(
+        &mut self,
+        request: &mut Request,
+        guard: &mut Guard<'_, K>,
+    ) -> Option<WorkerId> {
         let (id, has_started) = request.spawned.take().filter(|_| !K::RESIDENT)?;
         self.end_spawn(id, has_started, guard);
         request.has_failed_to_spawn = !has_started;
@@ -265,7 +283,8 @@ impl<K: Platform> Machine<K> {
         request: &Request,
         guard: &Guard<'_, K>,
     ) -> Option<NewWorker> {
-        let may_spawn = K::RESIDENT || (!request.has_failed_to_spawn && Self::may_wait(request, guard));
+        let may_spawn =
+            K::RESIDENT || (!request.has_failed_to_spawn && Self::may_wait(request, guard));
         fresh.take().map(NewWorker::Ready).or_else(|| may_spawn.then(|| self.add_worker()))
     }
 
@@ -325,7 +344,8 @@ impl<K: Platform> Machine<K> {
             Policy::Discard | Policy::DiscardOldest => {
                 self.totals.rejected += 1;
                 let displaces = matches!(policy, Policy::DiscardOldest);
-                match displaces.then(|| self.displace(submission.options.priority, guard)).flatten() {
+                match displaces.then(|| self.displace(submission.options.priority, guard)).flatten()
+                {
                     Some(oldest) => Verdict::Displace(oldest),
                     None => Verdict::Discard(self.detach(submission, guard)),
                 }
@@ -390,15 +410,22 @@ impl<K: Platform> Machine<K> {
         request: &Request,
         guard: &mut Guard<'_, K>,
     ) -> Verdict {
-        let depth = if self.grows() { CALLER_RUNS_DEPTH } else { CALLER_RUNS_DEPTH_IN_FIXED_STORAGE };
+        let depth =
+            if self.grows() { CALLER_RUNS_DEPTH } else { CALLER_RUNS_DEPTH_IN_FIXED_STORAGE };
         if guard.count_role(WaitQueue::RUNNING_ON_CALLER, true) >= depth {
             return self.refuse(RejectReason::Saturated, request);
         }
-        Verdict::RunOnCaller(self.detach(submission, guard).map(|job| self.enter_lanes_on_caller(job)))
+        Verdict::RunOnCaller(
+            self.detach(submission, guard).map(|job| self.enter_lanes_on_caller(job)),
+        )
     }
 
     /// Makes a job of a task that the pool is not taking on. Fixed storage has no slot for a closure.
-    pub(crate) fn detach(&mut self, submission: &mut Submission<'_>, guard: &Guard<'_, K>) -> Option<Job> {
+    pub(crate) fn detach(
+        &mut self,
+        submission: &mut Submission<'_>,
+        guard: &Guard<'_, K>,
+    ) -> Option<Job> {
         (submission.has_handle() || self.grows()).then(|| self.memory.accept(submission, guard))
     }
 

@@ -67,7 +67,8 @@ impl<K: Platform> Buffers<K> {
     #[inline]
     fn of(&self, worker: Option<WorkerId>) -> &Mutex<K::Lock, Buffer> {
         let workers = self.buffers.len() - 1;
-        let slot = |id: WorkerId| if id.index() < workers { id.index() } else { id.index() % workers };
+        let slot =
+            |id: WorkerId| if id.index() < workers { id.index() } else { id.index() % workers };
         &self.buffers[worker.map_or(0, |id| 1 + slot(id))].0
     }
 
@@ -93,16 +94,22 @@ impl<K: Platform> Buffers<K> {
         let worker = platform.current_worker();
         let may_exceed = group.is_some() || worker.is_some();
         self.of(worker).with(|buffer| {
-                let may_take = self.is_open.load(Ordering::Acquire)
-                    && buffer.jobs.len() < self.room[usize::from(may_exceed)].load(Ordering::Relaxed) as usize
-                    && !group.is_some_and(Group::has_waiting_worker);
-                let Some(job) = may_take.then(|| submission.move_to_cell_unlocked(pool)).flatten() else {
-                    return false;
-                };
-                buffer.accepted += 1;
-                if worker.is_some() { buffer.jobs.push_front(job) } else { buffer.jobs.push_back(job) }
-                true
-            })
+            let may_take = self.is_open.load(Ordering::Acquire)
+                && buffer.jobs.len()
+                    < self.room[usize::from(may_exceed)].load(Ordering::Relaxed) as usize
+                && !group.is_some_and(Group::has_waiting_worker);
+            let Some(job) = may_take.then(|| submission.move_to_cell_unlocked(pool)).flatten()
+            else {
+                return false;
+            };
+            buffer.accepted += 1;
+            if worker.is_some() {
+                buffer.jobs.push_front(job)
+            } else {
+                buffer.jobs.push_back(job)
+            }
+            true
+        })
     }
 
     /// If the worker has another job here, counts the one that it has just run and gives the next.
@@ -161,7 +168,8 @@ impl<K: Platform> Buffering<K> {
 impl<K: Platform> Machine<K> {
     /// Gives a started pool with growing storage its buffers.
     pub(crate) fn make_buffers(&mut self) -> Option<Arc<Buffers<K>>> {
-        self.buffering.buffers = self.grows().then(|| Arc::new(Buffers::new(self.settings.max_size)));
+        self.buffering.buffers =
+            self.grows().then(|| Arc::new(Buffers::new(self.settings.max_size)));
         self.buffering.buffers.clone()
     }
 

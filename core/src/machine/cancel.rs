@@ -55,7 +55,11 @@ impl<K: Platform> Machine<K> {
 
     /// Whoever cancels several tasks does this to all of them first, or a worker that an interrupt
     /// frees would start one that is about to go.
-    pub(crate) fn cancel_unstarted(&mut self, task: &Task, guard: &mut Guard<'_, K>) -> Option<Job> {
+    pub(crate) fn cancel_unstarted(
+        &mut self,
+        task: &Task,
+        guard: &mut Guard<'_, K>,
+    ) -> Option<Job> {
         self.take_back(task, guard).inspect(|_| task.interrupt())
     }
 
@@ -154,7 +158,11 @@ impl<K: Platform> Machine<K> {
             Place::Returned if self.is_stopped() => return Help::GiveUp(JoinError::CANCELLED),
             // The stop is about to return it or strand it, and then notifies us.
             Place::Queue(_) | Place::Timers(_) | Place::Lane(_) if self.is_stopped() => {
-                return if self.grows() { Help::Wait(expiry) } else { self.help_after_lazy_stop(target, guard) };
+                return if self.grows() {
+                    Help::Wait(expiry)
+                } else {
+                    self.help_after_lazy_stop(target, guard)
+                };
             }
             Place::Queue(_) => self.withdraw(target, guard),
             // A hook or waker of a worker that counts as idle can be handed its own job.
@@ -178,7 +186,12 @@ impl<K: Platform> Machine<K> {
     }
 
     /// As [`help`](Self::help), for the owner of a scope that has jobs left.
-    pub(crate) fn help_scope(&mut self, group: &Group, turn: Option<&mut Turn>, guard: &mut Guard<'_, K>) -> Help {
+    pub(crate) fn help_scope(
+        &mut self,
+        group: &Group,
+        turn: Option<&mut Turn>,
+        guard: &mut Guard<'_, K>,
+    ) -> Help {
         let worker = turn.as_ref().map(|turn| turn.id);
         if worker.is_some() {
             self.gather(guard);
@@ -189,14 +202,21 @@ impl<K: Platform> Machine<K> {
             Place::Mailbox(id) => worker == Some(id),
             place => worker.is_some() || place == Place::Stranded,
         };
-        let Some(task) = group.find_unstarted(may_help, guard) else { return Help::Wait(Instant::NEVER) };
+        let Some(task) = group.find_unstarted(may_help, guard) else {
+            return Help::Wait(Instant::NEVER);
+        };
         let help = self.help(&task, Deadline::NONE, turn, guard);
         self.release(task, guard);
         help
     }
 
     /// Takes one of a scope's jobs that has not started: any, to discard, or else a stranded one, to run.
-    pub(crate) fn take_from_scope(&mut self, group: &Group, is_cancel: bool, guard: &mut Guard<'_, K>) -> Option<Job> {
+    pub(crate) fn take_from_scope(
+        &mut self,
+        group: &Group,
+        is_cancel: bool,
+        guard: &mut Guard<'_, K>,
+    ) -> Option<Job> {
         self.gather(guard);
         let task = group.find_unstarted(|place| is_cancel || place == Place::Stranded, guard)?;
         let job = self.take_back(&task, guard);

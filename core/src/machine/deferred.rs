@@ -40,7 +40,11 @@ impl<K: Platform> Machine<K> {
         self.has_deferred && core::mem::take(&mut self.has_deferred)
     }
 
-    pub(crate) fn next_deferred(&mut self, pass: &mut Pass, guard: &mut Guard<'_, K>) -> Option<Deferred> {
+    pub(crate) fn next_deferred(
+        &mut self,
+        pass: &mut Pass,
+        guard: &mut Guard<'_, K>,
+    ) -> Option<Deferred> {
         if core::mem::take(&mut self.has_deferred) {
             pass.wakers_left = None;
         }
@@ -51,7 +55,8 @@ impl<K: Platform> Machine<K> {
             *wakers_left -= 1;
             return Some(Deferred::Wake(waker));
         }
-        let may_spawn = K::RESIDENT || (pass.may_spawn && guard.count_role(WaitQueue::SPAWNING, true) == 0);
+        let may_spawn =
+            K::RESIDENT || (pass.may_spawn && guard.count_role(WaitQueue::SPAWNING, true) == 0);
         if may_spawn && (self.backlog_wants_worker() || self.timers_want_worker()) {
             self.spares_wanted = self.spares_wanted.saturating_sub(1);
             return Some(self.add_spare(guard).map_or(Deferred::Again, Deferred::Spawn));
@@ -72,8 +77,11 @@ impl<K: Platform> Machine<K> {
 
     /// Whether a worker with no job of its own may start, to fill the core.
     pub(crate) fn lacks_core_worker(&self, guard: &Guard<'_, K>) -> bool {
-        let is_open = self.ctl.is_running() || (self.state() == State::Shutdown && self.queue.len() > 0);
-        is_open && self.ctl.count() < self.settings.core_size && guard.count_role(WaitQueue::SPAWNING, true) == 0
+        let is_open =
+            self.ctl.is_running() || (self.state() == State::Shutdown && self.queue.len() > 0);
+        is_open
+            && self.ctl.count() < self.settings.core_size
+            && guard.count_role(WaitQueue::SPAWNING, true) == 0
     }
 
     /// Starts a worker with no first job. Returns it if its thread must be spawned.
@@ -85,7 +93,12 @@ impl<K: Platform> Machine<K> {
         None
     }
 
-    pub(crate) fn spare_spawned(&mut self, id: WorkerId, has_started: bool, guard: &mut Guard<'_, K>) {
+    pub(crate) fn spare_spawned(
+        &mut self,
+        id: WorkerId,
+        has_started: bool,
+        guard: &mut Guard<'_, K>,
+    ) {
         self.end_spawn(id, has_started, guard);
         if has_started {
             self.employ(id, guard);

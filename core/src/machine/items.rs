@@ -49,9 +49,15 @@ impl Schedule {
 impl<K: Platform> Machine<K> {
     /// The common case of [`post`](Self::post): an idle item, and no worker to start.
     #[inline]
-    pub(crate) fn try_post(&mut self, item: ItemRef, options: &Options, guard: &mut Guard<'_, K>) -> bool {
+    pub(crate) fn try_post(
+        &mut self,
+        item: ItemRef,
+        options: &Options,
+        guard: &mut Guard<'_, K>,
+    ) -> bool {
         let has_worker = self.ctl.is_running() && self.workers.newest_idle().is_some();
-        let job = (has_worker && !self.grows_before_placing()).then(|| self.claim(item, options, guard));
+        let job =
+            (has_worker && !self.grows_before_placing()).then(|| self.claim(item, options, guard));
         let Some(mut job) = job.flatten() else { return false };
         self.stamp(&mut job, guard);
         self.dispatch(job, guard);
@@ -120,9 +126,18 @@ impl<K: Platform> Machine<K> {
         }
     }
 
-    fn post_later(&mut self, item: ItemRef, idle: Option<Job>, due: Due, period_nanos: u64, guard: &mut Guard<'_, K>) {
+    fn post_later(
+        &mut self,
+        item: ItemRef,
+        idle: Option<Job>,
+        due: Due,
+        period_nanos: u64,
+        guard: &mut Guard<'_, K>,
+    ) {
         let pending = || match item.tracked.place() {
-            Place::Timers(list) => self.remove_timer(&item.tracked, list, guard).map(|(job, _)| job),
+            Place::Timers(list) => {
+                self.remove_timer(&item.tracked, list, guard).map(|(job, _)| job)
+            }
             _ => self.withdraw(&item.tracked, guard),
         };
         let job = idle.or_else(pending);
@@ -165,7 +180,13 @@ impl<K: Platform> Machine<K> {
     }
 
     /// As [`next`](Self::next), for a worker that has run an item.
-    pub(crate) fn next_after_item(&mut self, job: Job, fate: Fate, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Next {
+    pub(crate) fn next_after_item(
+        &mut self,
+        job: Job,
+        fate: Fate,
+        turn: &mut Turn,
+        guard: &mut Guard<'_, K>,
+    ) -> Next {
         self.end_item(job, fate == Fate::Panicked, guard);
         self.count(fate);
         let next = self.next(turn, &Extras::NONE, guard);
@@ -206,5 +227,4 @@ impl<K: Platform> Machine<K> {
             }
         }
     }
-
 }

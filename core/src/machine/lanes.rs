@@ -57,7 +57,9 @@ impl Lane {
 
     /// That role, for the first `wanted` lane in which this thread's running task has a place.
     pub(crate) fn held_by_running_task(wanted: impl Fn(&Lane) -> bool) -> Option<WaitQueue> {
-        current::with(|context| chain(context?.extras).find(|lane| wanted(lane)).map(Lane::waiting_for_itself))
+        current::with(|context| {
+            chain(context?.extras).find(|lane| wanted(lane)).map(Lane::waiting_for_itself)
+        })
     }
 
     pub(crate) fn and_parents(&self) -> impl Iterator<Item = &Lane> {
@@ -93,8 +95,14 @@ pub(super) struct Lanes {
 }
 
 impl Lanes {
-    pub(super) const NEW: Self =
-        Self { load: 0, len: 0, states: Vec::new(), unused: Vec::new(), on_callers: 0, has_helper: false };
+    pub(super) const NEW: Self = Self {
+        load: 0,
+        len: 0,
+        states: Vec::new(),
+        unused: Vec::new(),
+        on_callers: 0,
+        has_helper: false,
+    };
 
     #[inline]
     pub(super) fn load(&self) -> usize {
@@ -113,7 +121,9 @@ impl Lanes {
 
     /// Whether a job could enter all of its lanes now.
     pub(super) fn are_free(&self, extras: &Extras) -> bool {
-        chain(extras).all(|lane| self.states.get(lane.index.load(Relaxed)).is_none_or(|state| state.entered < lane.limit))
+        chain(extras).all(|lane| {
+            self.states.get(lane.index.load(Relaxed)).is_none_or(|state| state.entered < lane.limit)
+        })
     }
 
     /// While a job runs on its caller, a worker must stay for those that wait behind it.
@@ -126,7 +136,12 @@ impl Lanes {
         self.has_any_caller() && guard.count_role(WaitQueue::RUNNING_ON_CALLER, true) > 0
     }
 
-    pub(super) fn remove<K: Platform>(&mut self, target: &Tracked, lane: usize, guard: &Guard<'_, K>) -> Option<Job> {
+    pub(super) fn remove<K: Platform>(
+        &mut self,
+        target: &Tracked,
+        lane: usize,
+        guard: &Guard<'_, K>,
+    ) -> Option<Job> {
         self.states.get_mut(lane)?.waiting.remove(target, guard).map(|job| self.count_out(job))
     }
 
@@ -234,7 +249,12 @@ impl<K: Platform> Machine<K> {
     /// Leaves the first `held` of a job's lanes, and queues the jobs that take its places. If there
     /// were any, it says so, and the caller must [find workers](Self::find_workers_for_lanes).
     #[inline]
-    pub(super) fn leave_lanes(&mut self, extras: &Extras, held: u8, guard: &mut Guard<'_, K>) -> bool {
+    pub(super) fn leave_lanes(
+        &mut self,
+        extras: &Extras,
+        held: u8,
+        guard: &mut Guard<'_, K>,
+    ) -> bool {
         let has_lanes = held > 0 && extras.lane().is_some();
         if has_lanes {
             self.leave_each_lane(extras, held, guard);
@@ -244,7 +264,8 @@ impl<K: Platform> Machine<K> {
 
     fn leave_each_lane(&mut self, extras: &Extras, held: u8, guard: &mut Guard<'_, K>) {
         for lane in chain(extras).take(held.into()) {
-            if let Some(job) = self.lanes.leave(lane).and_then(|job| self.enter_or_wait(job, guard)) {
+            if let Some(job) = self.lanes.leave(lane).and_then(|job| self.enter_or_wait(job, guard))
+            {
                 self.gather(guard);
                 self.enqueue(job, guard);
             }
@@ -274,7 +295,8 @@ impl<K: Platform> Machine<K> {
         if guard.count_role(full.waiting_for_itself(), false) >= full.limit {
             return Err(true);
         }
-        let outermost = |extras: &Extras| chain(extras).last().map(|lane| ptr::from_ref(lane).addr());
+        let outermost =
+            |extras: &Extras| chain(extras).last().map(|lane| ptr::from_ref(lane).addr());
         let root = outermost(&waiting.extras);
         let job = self.queue.remove_any(|job| outermost(&job.meta().extras) == root);
         self.lanes.has_helper |= job.is_none();
@@ -305,7 +327,8 @@ impl<K: Platform> Machine<K> {
     /// For a stop: moves every waiting job to the queue, oldest first, to be returned from there.
     pub(super) fn empty_lanes(&mut self, guard: &mut Guard<'_, K>) {
         let states = self.lanes.states.iter_mut();
-        let mut jobs: Vec<Job> = states.flat_map(|state| core::iter::from_fn(|| state.waiting.pop_front())).collect();
+        let mut jobs: Vec<Job> =
+            states.flat_map(|state| core::iter::from_fn(|| state.waiting.pop_front())).collect();
         let newest = jobs.first().map_or(0, |job| job.meta().arrival);
         jobs.sort_by_key(|job| job.meta().arrival.wrapping_sub(newest) as i32);
         for job in jobs {

@@ -86,8 +86,13 @@ pub(super) struct Ending {
 }
 
 impl Ending {
-    pub(super) const NEW: Self =
-        Self { closers: 0, is_interrupting: false, cancels_timers: false, has_deadline: false, is_orphaned: false };
+    pub(super) const NEW: Self = Self {
+        closers: 0,
+        is_interrupting: false,
+        cancels_timers: false,
+        has_deadline: false,
+        is_orphaned: false,
+    };
 }
 
 /// A job from a stopped pool.
@@ -128,13 +133,18 @@ impl<K: Platform> Machine<K> {
             return Err(ConfigError::AlreadyStarted);
         }
         let settings = config.resolve(&abilities.limits, default_size, self.user.has_handler)?;
-        (self.abilities, self.default_size, self.user.name) = (Some(abilities), default_size, Some(name));
+        (self.abilities, self.default_size, self.user.name) =
+            (Some(abilities), default_size, Some(name));
         self.store(settings, abilities);
         Ok(())
     }
 
     /// Replaces all the settings.
-    pub(crate) fn reconfigure(&mut self, config: &Config, guard: &mut Guard<'_, K>) -> Result<(), ConfigError> {
+    pub(crate) fn reconfigure(
+        &mut self,
+        config: &Config,
+        guard: &mut Guard<'_, K>,
+    ) -> Result<(), ConfigError> {
         let limits = &self.abilities.ok_or(ConfigError::NotStarted)?.limits;
         let settings = config.resolve(limits, self.default_size, self.user.has_handler)?;
         self.change(&|_| Ok(settings), guard)
@@ -150,7 +160,8 @@ impl<K: Platform> Machine<K> {
         new.check(&abilities.limits, self.user.has_handler)?;
         self.gather(guard);
         self.store(new, abilities);
-        let restarts_keep_alive = new.core_size < old.core_size || (new.allow_core_timeout && !old.allow_core_timeout);
+        let restarts_keep_alive =
+            new.core_size < old.core_size || (new.allow_core_timeout && !old.allow_core_timeout);
         for worker in self.workers.slots.iter_mut() {
             let is_idle = worker.phase == Phase::Idle;
             if if is_idle { restarts_keep_alive } else { !old.timing } {
@@ -160,7 +171,8 @@ impl<K: Platform> Machine<K> {
         }
         self.notify_all_submitters(guard);
         let rise = |size: fn(&Settings) -> usize| size(&new).saturating_sub(size(&old));
-        self.spares_wanted += rise(Settings::size_before_queueing).max(rise(|settings| settings.core_size));
+        self.spares_wanted +=
+            rise(Settings::size_before_queueing).max(rise(|settings| settings.core_size));
         self.has_deferred = true;
         Ok(())
     }
@@ -168,7 +180,8 @@ impl<K: Platform> Machine<K> {
     fn store(&mut self, settings: Settings, abilities: &Abilities<K>) {
         self.capacity = settings.queue.capacity().unwrap_or(usize::MAX);
         self.size_before_queueing = settings.size_before_queueing();
-        self.queue.by_priority = abilities.by_priority.filter(|_| matches!(settings.queue, Queue::Priority(_)));
+        self.queue.by_priority =
+            abilities.by_priority.filter(|_| matches!(settings.queue, Queue::Priority(_)));
         self.measure = abilities.measure.filter(|_| settings.timing);
         self.settings = settings;
     }
@@ -176,7 +189,10 @@ impl<K: Platform> Machine<K> {
     pub(super) fn set_state(&mut self, state: State, guard: &Guard<'_, K>) {
         self.ctl = Ctl::new(state, self.ctl.count());
         // Whoever sees the state also sees what was written before the call that set it.
-        guard.base().status.store(Status::new(state, self.ending.is_interrupting).0, Ordering::Release);
+        guard
+            .base()
+            .status
+            .store(Status::new(state, self.ending.is_interrupting).0, Ordering::Release);
     }
 
     /// Begins a shutdown, and gives the state that it entered, if any. The caller then discards the
@@ -184,10 +200,12 @@ impl<K: Platform> Machine<K> {
     pub(crate) fn close(&mut self, closing: Closing, guard: &mut Guard<'_, K>) -> Option<State> {
         self.gather(guard);
         let (before, ending) = (self.state(), &mut self.ending);
-        let state = before.max(if closing == Closing::Stop { State::Stop } else { State::Shutdown });
+        let state =
+            before.max(if closing == Closing::Stop { State::Stop } else { State::Shutdown });
         ending.closers += 1;
         ending.is_interrupting |= matches!(closing, Closing::Unwinding | Closing::Stop);
-        ending.cancels_timers |= closing == Closing::Unwinding || self.settings.cancel_timers_on_shutdown;
+        ending.cancels_timers |=
+            closing == Closing::Unwinding || self.settings.cancel_timers_on_shutdown;
         let last_due = match closing {
             _ if ending.cancels_timers => guard.now(),
             // Nothing would ever return a timer that is never due.
@@ -206,7 +224,11 @@ impl<K: Platform> Machine<K> {
             self.empty_lanes(guard);
         }
         // Idle workers leave, sleeping tasks see their interrupt, and joiners look again.
-        self.workers.slots.iter().filter_map(|worker| worker.thread.as_ref()).for_each(|thread| guard.wake(thread));
+        self.workers
+            .slots
+            .iter()
+            .filter_map(|worker| worker.thread.as_ref())
+            .for_each(|thread| guard.wake(thread));
         guard.notify_topics();
         self.notify_all_submitters(guard);
         (state != before).then_some(state)

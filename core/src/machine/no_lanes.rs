@@ -41,7 +41,12 @@ impl Lanes {
         false
     }
 
-    pub(super) fn remove<K: Platform>(&mut self, _: &Tracked, _: usize, _: &Guard<'_, K>) -> Option<Job> {
+    pub(super) fn remove<K: Platform>(
+        &mut self,
+        _: &Tracked,
+        _: usize,
+        _: &Guard<'_, K>,
+    ) -> Option<Job> {
         None
     }
 

@@ -100,7 +100,11 @@ impl JobQueue {
     #[inline]
     pub(super) fn pop(&mut self, memory: &mut Memory) -> Option<Job> {
         let list = match self.lists[KEPT].front() {
-            Some(kept) if self.lists[PLAIN].front().is_none_or(|plain| self.precedes(kept, plain)) => KEPT,
+            Some(kept)
+                if self.lists[PLAIN].front().is_none_or(|plain| self.precedes(kept, plain)) =>
+            {
+                KEPT
+            }
             _ => PLAIN,
         };
         let job = if self.ring.is_ahead_of(self.lists[list].front()) {
@@ -127,8 +131,14 @@ impl JobQueue {
         self.lists.get_mut(list)?.remove(target, guard).map(|job| self.count_out(job))
     }
 
-    pub(super) fn is_batch_job<K: Platform>(&self, target: &Tracked, list: usize, guard: &Guard<'_, K>) -> bool {
-        list == KEPT && self.lists[KEPT].get(target, guard).is_some_and(|job| job.class == Class::Batch)
+    pub(super) fn is_batch_job<K: Platform>(
+        &self,
+        target: &Tracked,
+        list: usize,
+        guard: &Guard<'_, K>,
+    ) -> bool {
+        list == KEPT
+            && self.lists[KEPT].get(target, guard).is_some_and(|job| job.class == Class::Batch)
     }
 
     /// Takes out a job that is `wanted`, searching from the newest.
@@ -147,8 +157,13 @@ impl JobQueue {
     #[cfg(feature = "alloc")]
     pub(super) fn would_displace_before(&self, other: &Meta) -> bool {
         match self.by_priority {
-            Some(_) => self.lists[PLAIN].back().is_some_and(|least| least.options.priority <= other.options.priority),
-            None => self.ring.is_ahead_of(Some(other)) || self.lists[PLAIN].front().is_some_and(|first| first.arrived_before(other)),
+            Some(_) => self.lists[PLAIN]
+                .back()
+                .is_some_and(|least| least.options.priority <= other.options.priority),
+            None => {
+                self.ring.is_ahead_of(Some(other))
+                    || self.lists[PLAIN].front().is_some_and(|first| first.arrived_before(other))
+            }
         }
     }
 

@@ -70,10 +70,17 @@ impl<K: Platform> Machine<K> {
     }
 
     /// The first running task from slot `first` on, and for how many nanoseconds it has run.
-    pub(crate) fn running(&self, first: usize, guard: &Guard<'_, K>) -> Option<(Running, Option<u64>)> {
+    pub(crate) fn running(
+        &self,
+        first: usize,
+        guard: &Guard<'_, K>,
+    ) -> Option<(Running, Option<u64>)> {
         let mut slots = self.workers.slots.iter().enumerate().skip(first);
         let (worker, slot) = slots.find(|(_, slot)| slot.is_running())?;
         let since = slot.since.as_deadline().filter(|_| self.measure.is_some());
-        Some((Running { worker, name: slot.name, elapsed: None }, since.map(|since| guard.now().nanos_since(since))))
+        Some((
+            Running { worker, name: slot.name, elapsed: None },
+            since.map(|since| guard.now().nanos_since(since)),
+        ))
     }
 }

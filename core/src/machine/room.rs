@@ -25,7 +25,8 @@ pub(super) struct Room {
 }
 
 impl Room {
-    pub(super) const NEW: Self = Self { may_have_waiters: false, is_refilling: false, owes_futures: false };
+    pub(super) const NEW: Self =
+        Self { may_have_waiters: false, is_refilling: false, owes_futures: false };
 }
 
 impl<K: Platform> Machine<K> {

@@ -87,7 +87,9 @@ impl<K: Platform> Machine<K> {
     }
 
     pub(super) fn due_in(delay_nanos: u64, guard: &Guard<'_, K>) -> Due {
-        guard.fresh_now().map_or(Due::After(delay_nanos), |now| Due::At(Self::after(now, delay_nanos, guard)))
+        guard
+            .fresh_now()
+            .map_or(Due::After(delay_nanos), |now| Due::At(Self::after(now, delay_nanos, guard)))
     }
 
     /// Admits a timer. It ignores the policy and the queue's capacity.
@@ -101,7 +103,8 @@ impl<K: Platform> Machine<K> {
         if let Some(id) = self.take_spawned(request, guard) {
             self.employ(id, guard);
         }
-        let lacks_cell = (!self.memory.has_cell_for(submission)).then_some(RejectReason::NoResultSlot);
+        let lacks_cell =
+            (!self.memory.has_cell_for(submission)).then_some(RejectReason::NoResultSlot);
         if let Some(reason) = self.why_closed().or(lacks_cell) {
             return self.refuse(reason, request);
         }
@@ -122,7 +125,11 @@ impl<K: Platform> Machine<K> {
 
     /// A timer needs some worker to be live. Whether it needs a free one is decided later.
     #[inline]
-    pub(super) fn require_live_worker(&mut self, request: &Request, guard: &mut Guard<'_, K>) -> Option<Verdict> {
+    pub(super) fn require_live_worker(
+        &mut self,
+        request: &Request,
+        guard: &mut Guard<'_, K>,
+    ) -> Option<Verdict> {
         if self.ctl.count() == 0 {
             match self.obtain_worker(&mut None, request, guard) {
                 Some(NewWorker::ToSpawn(id)) => return Some(Verdict::Spawn(id)),
@@ -157,7 +164,12 @@ impl<K: Platform> Machine<K> {
 
     /// Takes `target` out of the timers, and gives when it was to run. Unless it goes back in, the
     /// caller must [tend the watcher](Self::tend_watcher).
-    pub(super) fn remove_timer(&mut self, target: &Tracked, list: usize, guard: &Guard<'_, K>) -> Option<(Job, Due)> {
+    pub(super) fn remove_timer(
+        &mut self,
+        target: &Tracked,
+        list: usize,
+        guard: &Guard<'_, K>,
+    ) -> Option<(Job, Due)> {
         let job = self.timers.lists.get_mut(list)?.remove(target, guard)?;
         self.timers.len -= usize::from(list != CANCELLED);
         let time = job.meta().time;
@@ -171,7 +183,8 @@ impl<K: Platform> Machine<K> {
             return false;
         }
         let tick = guard.tick();
-        (tick.is_none() || tick != self.timers.quiet_tick) && self.read_clock_for_timers(tick, guard)
+        (tick.is_none() || tick != self.timers.quiet_tick)
+            && self.read_clock_for_timers(tick, guard)
     }
 
     #[inline(never)]
@@ -217,8 +230,14 @@ impl<K: Platform> Machine<K> {
     }
 
     /// Schedules the next run of a periodic task, or gives it back if it is to end instead.
-    pub(crate) fn rearm(&mut self, job: Job, period: Period, guard: &mut Guard<'_, K>) -> Option<Job> {
-        let Some(task) = job.task().filter(|task| self.ctl.is_running() && !task.is_interrupted()) else {
+    pub(crate) fn rearm(
+        &mut self,
+        job: Job,
+        period: Period,
+        guard: &mut Guard<'_, K>,
+    ) -> Option<Job> {
+        let Some(task) = job.task().filter(|task| self.ctl.is_running() && !task.is_interrupted())
+        else {
             return Some(job);
         };
         // A worker that joins it needs the new due time.
@@ -229,12 +248,18 @@ impl<K: Platform> Machine<K> {
         None
     }
 
-    pub(super) fn next_run(&mut self, last: Instant, period: Period, guard: &Guard<'_, K>) -> Instant {
+    pub(super) fn next_run(
+        &mut self,
+        last: Instant,
+        period: Period,
+        guard: &Guard<'_, K>,
+    ) -> Instant {
         match period.repeat {
             Repeat::CatchingUp => last.plus_nanos(period.nanos),
             Repeat::FixedDelay => Self::after(guard.now(), period.nanos, guard),
             Repeat::FixedRate => {
-                let NextRun { due, missed } = NextRun::at_fixed_rate(last, period.nanos, guard.now());
+                let NextRun { due, missed } =
+                    NextRun::at_fixed_rate(last, period.nanos, guard.now());
                 self.totals.missed_runs = self.totals.missed_runs.saturating_add(missed);
                 due
             }
@@ -242,7 +267,12 @@ impl<K: Platform> Machine<K> {
     }
 
     /// Gives a timer that is not yet due a new delay.
-    pub(crate) fn reschedule(&mut self, target: &Tracked, delay_nanos: u64, guard: &mut Guard<'_, K>) -> bool {
+    pub(crate) fn reschedule(
+        &mut self,
+        target: &Tracked,
+        delay_nanos: u64,
+        guard: &mut Guard<'_, K>,
+    ) -> bool {
         let is_ahead = self.time_until_due(target, guard).is_some();
         let (Place::Timers(list), true) = (target.place(), is_ahead) else { return false };
         let Some((job, _)) = self.remove_timer(target, list, guard) else { return false };
@@ -340,7 +370,8 @@ impl<K: Platform> Machine<K> {
     pub(super) fn cancel_timers(&mut self, last: Instant, guard: &Guard<'_, K>) {
         let Timers { lists: [pending, unstarted, cancelled], len, .. } = &mut self.timers;
         let repeats = |job: &Job| {
-            job.meta().class == Class::Periodic || job.item().is_some_and(|item| item.schedule(guard).repeats())
+            job.meta().class == Class::Periodic
+                || job.item().is_some_and(|item| item.schedule(guard).repeats())
         };
         let now = guard.now();
         for (list, start) in [(pending, Instant::ZERO), (unstarted, now)] {

@@ -126,7 +126,12 @@ impl<K: Platform> Machine<K> {
 
     /// For a worker that has ended a job, which had these `extras`.
     #[inline]
-    pub(crate) fn next(&mut self, turn: &mut Turn, extras: &Extras, guard: &mut Guard<'_, K>) -> Next {
+    pub(crate) fn next(
+        &mut self,
+        turn: &mut Turn,
+        extras: &Extras,
+        guard: &mut Guard<'_, K>,
+    ) -> Next {
         // The next job of its lane joins the queue first, so that this worker can take it.
         let has_left_lanes = self.leave_lanes(extras, u8::MAX, guard);
         let next = if turn.is_nested {
@@ -191,7 +196,12 @@ impl<K: Platform> Machine<K> {
     }
 
     /// A job is about to run inside the one that waits for it.
-    pub(super) fn begin_nested(&mut self, job: Job, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Job {
+    pub(super) fn begin_nested(
+        &mut self,
+        job: Job,
+        turn: &mut Turn,
+        guard: &mut Guard<'_, K>,
+    ) -> Job {
         turn.outer_name = Some(self.workers[turn.id].name);
         self.begin(job, turn, guard)
     }
@@ -238,7 +248,11 @@ impl<K: Platform> Machine<K> {
     #[inline]
     fn rest(&mut self, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Next {
         turn.wakes_at = None;
-        if self.has_surplus() || self.timers.need_watching() || self.room.owes_futures || self.has_deferred {
+        if self.has_surplus()
+            || self.timers.need_watching()
+            || self.room.owes_futures
+            || self.has_deferred
+        {
             return self.rest_or_retire(turn, guard);
         }
         Next::Sleep
@@ -248,7 +262,8 @@ impl<K: Platform> Machine<K> {
     fn rest_or_retire(&mut self, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Next {
         let is_watcher = self.workers.oldest_idle() == Some(turn.id);
         let due = if is_watcher { self.watch(guard) } else { None };
-        let is_needed = due.is_some() || (is_watcher && self.lanes.has_any_caller() && !self.is_stopped());
+        let is_needed =
+            due.is_some() || (is_watcher && self.lanes.has_any_caller() && !self.is_stopped());
         let wakes_at = if self.is_above_max() || !(is_needed || self.ctl.is_running()) {
             return self.retire(turn.id, guard);
         } else if is_needed || !self.has_surplus() {

@@ -1,12 +1,12 @@
 //! What a backend does with its pool. None of it can be reached from a [`PoolHandle`](super::PoolHandle).
 
-use super::{Engine, Overflow, Pool, job::Handler};
+use super::{Engine, Overflow, Pool, Sealed, job::Handler};
 use crate::{
     config::{Config, ConfigError},
     hooks::{Hooks, HooksRef},
     machine::{Abilities, Closing},
     name::Name,
-    port::{Platform, Port, ThreadSpawner, WorkerId, sealed::Sealed},
+    port::{Platform, Port, ThreadSpawner, WorkerId},
     raw::{lock::Guarded, memory::StaticMemory},
     storage::Storage,
     sync::const_unless_loom,
@@ -34,7 +34,12 @@ impl<P: Port> Pool<P> {
     ///
     /// Fails if the settings cannot work, or the pool was started before.
     #[inline]
-    pub fn start(pool: &P::Shared, name: Name, config: &Config, workers: usize) -> Result<(), ConfigError> {
+    pub fn start(
+        pool: &P::Shared,
+        name: Name,
+        config: &Config,
+        workers: usize,
+    ) -> Result<(), ConfigError> {
         Self::set_up(pool);
         pool.engine.start(name, config, const { &Abilities::of::<P::Storage>() }, workers)
     }
@@ -114,7 +119,10 @@ impl<P: Port> Pool<P> {
     }
 
     /// As [`set_handler`](Self::set_handler), for a handler on the heap.
-    pub fn share_handler(pool: &P::Shared, handler: alloc::sync::Arc<dyn Fn(Overflow<'_, P>) + Send + Sync>) {
+    pub fn share_handler(
+        pool: &P::Shared,
+        handler: alloc::sync::Arc<dyn Fn(Overflow<'_, P>) + Send + Sync>,
+    ) {
         Self::install_handler(pool, Handler::closure(alloc::sync::Arc::downgrade(&handler)));
         pool.keep_until_terminated(handler);
     }
@@ -130,7 +138,7 @@ impl<P: Port> Pool<P> {
 #[doc(hidden)]
 impl<P: Port> Pool<P> {
     pub fn platform_of(handle: &super::PoolHandle<P>) -> &P::Platform {
-        handle.pool.platform()
+        handle.engine().platform()
     }
 
     /// Runs `section` under the pool's lock, with a way to wake threads that are inside the pool.

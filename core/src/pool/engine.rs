@@ -72,7 +72,10 @@ impl<K: Platform> Engine<K> {
 
     /// One hold of the lock, and then the deferred actions that it leaves.
     #[inline(always)]
-    pub(crate) fn lock<R>(&self, section: impl FnOnce(&mut Machine<K>, &mut Guard<'_, K>) -> R) -> R {
+    pub(crate) fn lock<R>(
+        &self,
+        section: impl FnOnce(&mut Machine<K>, &mut Guard<'_, K>) -> R,
+    ) -> R {
         let (answer, has_deferred) = self.hold(|machine, guard| {
             let answer = section(machine, guard);
             (answer, machine.take_deferred())
@@ -85,13 +88,20 @@ impl<K: Platform> Engine<K> {
 
     /// As [`lock`](Self::lock), for a decision that must see the due timers in the queue.
     #[inline(always)]
-    pub(crate) fn lock_on_time<R>(&self, mut section: impl FnOnce(&mut Machine<K>, &mut Guard<'_, K>) -> R) -> R {
+    pub(crate) fn lock_on_time<R>(
+        &self,
+        mut section: impl FnOnce(&mut Machine<K>, &mut Guard<'_, K>) -> R,
+    ) -> R {
         let mut has_fired = false;
         loop {
             let outcome = self.lock(
                 #[inline(always)]
                 |machine, guard| {
-                    if machine.timer_is_due(guard) && !has_fired { Err(section) } else { Ok(section(machine, guard)) }
+                    if machine.timer_is_due(guard) && !has_fired {
+                        Err(section)
+                    } else {
+                        Ok(section(machine, guard))
+                    }
                 },
             );
             match outcome {
@@ -104,7 +114,10 @@ impl<K: Platform> Engine<K> {
 
     /// One hold of the lock, which runs no user code: deferred actions stay for the next.
     #[inline(always)]
-    pub(crate) fn hold<R>(&self, section: impl FnOnce(&mut Machine<K>, &mut Guard<'_, K>) -> R) -> R {
+    pub(crate) fn hold<R>(
+        &self,
+        section: impl FnOnce(&mut Machine<K>, &mut Guard<'_, K>) -> R,
+    ) -> R {
         let (answer, wakeups) = self.monitor.with(section);
         self.platform().flush(wakeups);
         answer
@@ -117,7 +130,8 @@ impl<K: Platform> Engine<K> {
     #[cold]
     fn run_deferred(&self) {
         let mut pass = Pass::NEW;
-        while let Some(action) = self.hold(|machine, guard| machine.next_deferred(&mut pass, guard)) {
+        while let Some(action) = self.hold(|machine, guard| machine.next_deferred(&mut pass, guard))
+        {
             match action {
                 Deferred::Wake(waker) => drop(self.contain(|| waker.wake())),
                 Deferred::Spawn(id) => pass.may_spawn = self.spawn_spare(id),
@@ -173,8 +187,15 @@ impl<K: Platform> Engine<K> {
         answer.unwrap_or_else(|| sync::broken())
     }
 
-    pub(super) fn wait_as(&self, queue: WaitQueue, priority: i32, reason: ParkReason, check: &mut Check<'_, K>) {
-        let waiter = pin!(Waiter::new(&self.monitor, queue, priority, Some(self.platform().current())));
+    pub(super) fn wait_as(
+        &self,
+        queue: WaitQueue,
+        priority: i32,
+        reason: ParkReason,
+        check: &mut Check<'_, K>,
+    ) {
+        let waiter =
+            pin!(Waiter::new(&self.monitor, queue, priority, Some(self.platform().current())));
         let waiter = waiter.into_ref();
         loop {
             let (until, must_look_again) = self.lock_on_time(|machine, guard| {
@@ -261,7 +282,9 @@ impl<K: Platform> Engine<K> {
 
     #[inline]
     pub(super) fn hooks(&self) -> Option<HooksRef> {
-        self.has_hooks.load(Ordering::Relaxed).then(|| self.hold(|machine, _| machine.user.hooks.clone()))?
+        self.has_hooks
+            .load(Ordering::Relaxed)
+            .then(|| self.hold(|machine, _| machine.user.hooks.clone()))?
     }
 
     pub(super) fn set_hooks(&self, hooks: HooksRef) {
@@ -305,6 +328,10 @@ impl<K: Platform> Runtime for Engine<K> {
         // A cancel notifies the task's queue, and whatever interrupts several tasks notifies all.
         let queue = context.task.map_or(WaitQueue::about(context), |task| task.wait_queue());
         let end = self.deadline(span).min(context.deadline().get().unwrap_or(Instant::NEVER));
-        if self.wait_until(queue, end, |_, _| context.is_interrupted()) { Err(Interrupted) } else { Ok(()) }
+        if self.wait_until(queue, end, |_, _| context.is_interrupted()) {
+            Err(Interrupted)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -6,14 +6,14 @@ use core::{
     task::{Poll, Waker},
 };
 
-use super::{Admission, Engine, PoolHandle, TaskHandle, submit::boxed_above};
+use super::{Admission, Engine, Handle, PoolHandle, TaskHandle, submit::boxed_above};
 use crate::{
     call::{Call, Plain},
     ctl::State,
     error::{JoinError, RejectError, RejectReason, Rejected, RunError},
-    extras::{Deadline, Modifiers},
+    extras::Deadline,
     machine::{Machine, Request, Verdict, WhenFull},
-    port::{Parker, Platform, Port, ThreadSpawner},
+    port::{Platform, Port, ThreadSpawner},
     raw::{
         lock::Guard,
         submission::Submission,
@@ -24,7 +24,12 @@ use crate::{
 type Place<'a, K> = Pin<&'a Waiter<'a, K, Machine<K>>>;
 
 /// Joins or leaves the queue. `waker` ends up with the one that is left over, to drop after the lock.
-fn set_waiting<K: Platform>(place: Place<'_, K>, is_waiting: bool, waker: &mut Option<Waker>, guard: &Guard<'_, K>) {
+fn set_waiting<K: Platform>(
+    place: Place<'_, K>,
+    is_waiting: bool,
+    waker: &mut Option<Waker>,
+    guard: &Guard<'_, K>,
+) {
     if is_waiting {
         *waker = place.set_waker(waker.take(), guard);
         place.register(guard);
@@ -43,7 +48,11 @@ struct Ticket<'a, K: Platform> {
 
 impl<K: Platform> Ticket<'_, K> {
     /// While the future must wait, it fails with `Saturated`.
-    fn admit(&self, submission: &mut Submission<'_>, waker: &mut Option<Waker>) -> Result<Admission, RejectError> {
+    fn admit(
+        &self,
+        submission: &mut Submission<'_>,
+        waker: &mut Option<Waker>,
+    ) -> Result<Admission, RejectError> {
         submission.extras.deadline = self.deadline;
         let mut request = Request::new(WhenFull::Wait);
         request.is_future = true;
@@ -127,7 +136,7 @@ impl<P: Port> PoolHandle<P> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.clone().wait_to_submit(task, self.modifiers.deadline(|| self.engine().platform().now()))
+        self.clone().wait_to_submit(task, self.0.deadline())
     }
 
     /// Ready once the pool has terminated. It starts no shutdown, and may outlive this handle.
@@ -135,13 +144,17 @@ impl<P: Port> PoolHandle<P> {
         self.clone().wait_for_termination()
     }
 
-    async fn wait_to_submit<F, T>(self, task: F, deadline: Deadline) -> Result<TaskHandle<T, P>, Rejected<F>>
+    async fn wait_to_submit<F, T>(
+        self,
+        task: F,
+        deadline: Deadline,
+    ) -> Result<TaskHandle<T, P>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
         let engine = self.engine();
-        let priority = match self.options.priority {
+        let priority = match self.0.options().priority {
             priority if priority == 0 || engine.platform().is_forked() => 0,
             priority => engine.hold(|machine, _| machine.waiting_priority(priority)),
         };

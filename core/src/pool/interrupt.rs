@@ -2,7 +2,7 @@
 
 use core::{fmt, time::Duration};
 
-use super::{Admission, Engine, Pool, PoolHandle, submit::check_size};
+use super::{Admission, Engine, Handle, Pool, PoolHandle, submit::check_size};
 use crate::{
     call::{Call, OnValue, Plain, WithValue},
     error::{RejectError, Rejected},
@@ -30,7 +30,7 @@ impl<P: Port<Platform: InterruptParker>> PoolHandle<P> {
     #[cfg_attr(feature = "std", doc(hidden))]
     #[inline]
     pub fn isr(&self) -> IsrHandle<P> {
-        IsrHandle(PoolHandle { options: self.options, ..Pool::handle(self.pool.clone()) })
+        IsrHandle(self.clone())
     }
 }
 
@@ -45,10 +45,10 @@ impl<P: Port<Platform: InterruptParker>> IsrHandle<P> {
     pub fn post<T: Send>(&self, item: &'static WorkItem<T>) -> Result<(), RejectError> {
         let (engine, item) = (self.0.engine(), item.erase());
         engine.enable_items();
-        if engine.try_post_from_interrupt(item, &self.0.options) {
+        if engine.try_post_from_interrupt(item, &self.0.0.options()) {
             return Ok(());
         }
-        engine.post_from_interrupt(item, Post::Now, &self.0.options)
+        engine.post_from_interrupt(item, Post::Now, &self.0.0.options())
     }
 
     /// As [`PoolHandle::post_after`].
@@ -57,8 +57,16 @@ impl<P: Port<Platform: InterruptParker>> IsrHandle<P> {
     ///
     /// As for [`post`](Self::post).
     #[inline]
-    pub fn post_after<T: Send>(&self, item: &'static WorkItem<T>, delay: Duration) -> Result<(), RejectError> {
-        self.0.engine().post_from_interrupt(item.erase(), Post::After(nanos(delay)), &self.0.options)
+    pub fn post_after<T: Send>(
+        &self,
+        item: &'static WorkItem<T>,
+        delay: Duration,
+    ) -> Result<(), RejectError> {
+        self.0.engine().post_from_interrupt(
+            item.erase(),
+            Post::After(nanos(delay)),
+            &self.0.0.options(),
+        )
     }
 
     /// As [`PoolHandle::post_every`].
@@ -67,8 +75,16 @@ impl<P: Port<Platform: InterruptParker>> IsrHandle<P> {
     ///
     /// As for [`post`](Self::post), and if `period` is zero.
     #[inline]
-    pub fn post_every<T: Send>(&self, item: &'static WorkItem<T>, period: Duration) -> Result<(), RejectError> {
-        self.0.engine().post_from_interrupt(item.erase(), Post::Every(nanos(period)), &self.0.options)
+    pub fn post_every<T: Send>(
+        &self,
+        item: &'static WorkItem<T>,
+        period: Duration,
+    ) -> Result<(), RejectError> {
+        self.0.engine().post_from_interrupt(
+            item.erase(),
+            Post::Every(nanos(period)),
+            &self.0.0.options(),
+        )
     }
 
     /// As [`PoolHandle::withdraw`].
@@ -96,7 +112,11 @@ impl<P: Port<Platform: InterruptParker>> IsrHandle<P> {
     ///
     /// As for `try_execute`. [`Rejected::into_value`] gives `value` back.
     #[inline]
-    pub fn try_execute_on<V, F>(&self, value: V, task: F) -> Result<Admission, Rejected<WithValue<V, F>>>
+    pub fn try_execute_on<V, F>(
+        &self,
+        value: V,
+        task: F,
+    ) -> Result<Admission, Rejected<WithValue<V, F>>>
     where
         V: Send + 'static,
         F: FnOnce(V) + Send + 'static,
@@ -128,7 +148,7 @@ impl<P: Port<Platform: InterruptParker>> IsrHandle<P> {
             );
         }
         self.0.execute_by::<C, F>(task, |submission| {
-            submission.options = self.0.options;
+            submission.options = self.0.0.options();
             self.0.engine().admit_from_interrupt(submission)
         })
     }
@@ -138,13 +158,19 @@ impl<K: Platform + InterruptParker> Engine<K> {
     /// Leaves due timers and deferred actions to the next thread that takes the lock. A worker is sure
     /// to, since whatever an interrupt adds is handed to one, queued for one or watched by one.
     #[inline(always)]
-    fn hold_in_interrupt<R>(&self, section: impl FnOnce(&mut Machine<K>, &mut Guard<'_, K>) -> R) -> R {
+    fn hold_in_interrupt<R>(
+        &self,
+        section: impl FnOnce(&mut Machine<K>, &mut Guard<'_, K>) -> R,
+    ) -> R {
         let (answer, wakeups) = self.monitor.with(section);
         self.platform().flush_from_interrupt(wakeups);
         answer
     }
 
-    fn admit_from_interrupt(&self, submission: &mut Submission<'_>) -> Result<Admission, RejectError> {
+    fn admit_from_interrupt(
+        &self,
+        submission: &mut Submission<'_>,
+    ) -> Result<Admission, RejectError> {
         self.hold_in_interrupt(|machine, guard| {
             machine.admit(submission, &mut Request::from_interrupt(), guard).into()
         })
@@ -154,7 +180,12 @@ impl<K: Platform + InterruptParker> Engine<K> {
         self.hold_in_interrupt(|machine, guard| machine.try_post(item, options, guard))
     }
 
-    fn post_from_interrupt(&self, item: ItemRef, post: Post, options: &Options) -> Result<(), RejectError> {
+    fn post_from_interrupt(
+        &self,
+        item: ItemRef,
+        post: Post,
+        options: &Options,
+    ) -> Result<(), RejectError> {
         self.enable_items();
         let verdict = self.hold_in_interrupt(|machine, guard| {
             machine.post(item, post, options, &mut Request::from_interrupt(), guard)

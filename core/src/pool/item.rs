@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::{
-    Admission, Engine, PoolHandle, Wait,
+    Admission, Engine, Handle, PoolHandle, Wait,
     worker::{Ending, JobOps, Runner},
 };
 use crate::{
@@ -34,7 +34,7 @@ impl<P: Port> PoolHandle<P> {
     /// Fails only if the pool is not running, has no worker and can start none, or another pool has
     /// the item.
     pub fn post<T: Send>(&self, item: &'static WorkItem<T>) -> Result<(), RejectError> {
-        self.engine().post(item.erase(), Post::Now, &self.options)
+        self.engine().post(item.erase(), Post::Now, &self.0.options())
     }
 
     /// Runs `item` once `delay` has passed, in place of any run or period that is pending.
@@ -42,8 +42,12 @@ impl<P: Port> PoolHandle<P> {
     /// # Errors
     ///
     /// As for [`post`](Self::post).
-    pub fn post_after<T: Send>(&self, item: &'static WorkItem<T>, delay: Duration) -> Result<(), RejectError> {
-        self.engine().post(item.erase(), Post::After(nanos(delay)), &self.options)
+    pub fn post_after<T: Send>(
+        &self,
+        item: &'static WorkItem<T>,
+        delay: Duration,
+    ) -> Result<(), RejectError> {
+        self.engine().post(item.erase(), Post::After(nanos(delay)), &self.0.options())
     }
 
     /// Runs `item` every `period`, beginning one from now, in place of any run that is pending. Missed
@@ -52,8 +56,12 @@ impl<P: Port> PoolHandle<P> {
     /// # Errors
     ///
     /// As for [`post`](Self::post), and if `period` is zero.
-    pub fn post_every<T: Send>(&self, item: &'static WorkItem<T>, period: Duration) -> Result<(), RejectError> {
-        self.engine().post(item.erase(), Post::Every(nanos(period)), &self.options)
+    pub fn post_every<T: Send>(
+        &self,
+        item: &'static WorkItem<T>,
+        period: Duration,
+    ) -> Result<(), RejectError> {
+        self.engine().post(item.erase(), Post::Every(nanos(period)), &self.0.options())
     }
 
     /// Takes back the run or period that `item` has pending on this pool, and says whether it had one.
@@ -80,19 +88,23 @@ impl<K: Platform> Engine<K> {
 
     fn post(&self, item: ItemRef, post: Post, options: &Options) -> Result<(), RejectError> {
         self.enable_items();
-        let verdict = self.decide(&mut Request::new(WhenFull::Refuse), 0, &mut |machine, request, guard| {
-            machine.post(item, post, options, request, guard)
-        });
+        let verdict =
+            self.decide(&mut Request::new(WhenFull::Refuse), 0, &mut |machine, request, guard| {
+                machine.post(item, post, options, request, guard)
+            });
         Result::<Admission, _>::from(verdict).map(drop)
     }
 
     fn run_item(&self, mut job: Job, runner: &mut Runner<'_>) -> Next {
-        let outcome = self.run_with_hooks(job.meta().options.name, &Extras::NONE, runner, |context| {
-            context.enter(|context| job.run_item(context));
-        });
+        let outcome =
+            self.run_with_hooks(job.meta().options.name, &Extras::NONE, runner, |context| {
+                context.enter(|context| job.run_item(context));
+            });
         let fate = Fate::of(&outcome);
         self.contain(|| drop(outcome));
-        self.lock_on_time(|machine, guard| machine.next_after_item(job, fate, &mut runner.turn, guard))
+        self.lock_on_time(|machine, guard| {
+            machine.next_after_item(job, fate, &mut runner.turn, guard)
+        })
     }
 
     fn end_item(&self, mut job: Job, ending: Ending) {
@@ -116,7 +128,10 @@ impl<K: Platform> Engine<K> {
                     return Wait::Over(None);
                 }
                 match &mut turn {
-                    Some(turn) if end == Instant::NEVER || item.tracked.place() == Place::Running(turn.id) => {
+                    Some(turn)
+                        if end == Instant::NEVER
+                            || item.tracked.place() == Place::Running(turn.id) =>
+                    {
                         machine.help(&item.tracked, Deadline::NONE, Some(turn), guard).into()
                     }
                     _ if guard.now() >= end => Wait::Over(Some(Help::GiveUp(JoinError::CANCELLED))),

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{Admission, Engine, PoolHandle};
+use super::{Admission, Engine, Handle, PoolHandle};
 use crate::{
     context::Context,
     error::{JoinError, RejectError},
@@ -55,9 +55,12 @@ impl<P: Port> Job<P> {
         let engine = self.pool.engine();
         let job = match self.held.take() {
             Some(Held::Owned(job)) => Some(job),
-            Some(Held::Returned(task)) => engine.lock(|machine, guard| machine.pick_up(task, guard)),
+            Some(Held::Returned(task)) => {
+                engine.lock(|machine, guard| machine.pick_up(task, guard))
+            }
             Some(Held::InPlace(closure)) if runs => {
-                return Context::undisturbed(engine).enter(|context| closure.consume(Some(context)));
+                return Context::undisturbed(engine)
+                    .enter(|context| closure.consume(Some(context)));
             }
             Some(Held::InPlace(closure)) => engine.contain(|| closure.consume(None)).and(None),
             None => None,
@@ -126,7 +129,9 @@ impl<P: Port> Handler<P> {
     }
 
     #[cfg(feature = "alloc")]
-    pub(super) fn closure(closure: alloc::sync::Weak<dyn Fn(Overflow<'_, P>) + Send + Sync>) -> Self {
+    pub(super) fn closure(
+        closure: alloc::sync::Weak<dyn Fn(Overflow<'_, P>) + Send + Sync>,
+    ) -> Self {
         Self { offer: Self::offer, callee: Callee::Closure(closure) }
     }
 
@@ -144,21 +149,31 @@ impl<P: Port> Handler<P> {
             let held = pool.engine().hold(|machine, guard| {
                 machine.detach(submission, guard).map(|job| Held::new(job, machine, guard))
             });
-            Job { pool: pool.pool.clone(), held: held.or_else(|| Some(Held::InPlace(submission.detach()))) }
+            Job {
+                pool: pool.0.share(),
+                held: held.or_else(|| Some(Held::InPlace(submission.detach()))),
+            }
         };
         pool.engine().contain(|| match callee {
             Callee::Function(function) => function(Overflow { pool, take }),
             #[cfg(feature = "alloc")]
-            Callee::Closure(closure) => _ = closure.upgrade().map(|closure| closure(Overflow { pool, take })),
+            Callee::Closure(closure) => {
+                _ = closure.upgrade().map(|closure| closure(Overflow { pool, take }))
+            }
         });
     }
 }
 
 impl<P: Port> PoolHandle<P> {
     /// Carries out `Verdict::Offer`.
-    pub(super) fn call_handler(&self, submission: &mut Submission<'_>) -> Result<Admission, RejectError> {
+    pub(super) fn call_handler(
+        &self,
+        submission: &mut Submission<'_>,
+    ) -> Result<Admission, RejectError> {
         let engine = self.engine();
-        let handler = engine.hold(|_, guard| self.pool.handler.with(guard, |slot| slot.as_ref().map(Handler::copy)));
+        let handler = engine.hold(|_, guard| {
+            self.0.pool().handler.with(guard, |slot| slot.as_ref().map(Handler::copy))
+        });
         if let Some(Handler { offer, callee }) = handler {
             offer(callee, self, submission);
         }

@@ -67,7 +67,10 @@ impl<T> Joinable<T> {
 
     #[inline]
     fn take_result(&mut self) -> Result<T, JoinError> {
-        self.join.as_mut().and_then(JoinRef::take).expect("this task's result was taken by an earlier await")
+        self.join
+            .as_mut()
+            .and_then(JoinRef::take)
+            .expect("this task's result was taken by an earlier await")
     }
 
     /// Gives up the task, and drops a result that was not taken. A panic goes to `group`.
@@ -185,7 +188,9 @@ impl<T, P: Port> Future for TaskHandle<T, P> {
     type Output = Result<T, JoinError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Self::Output> {
-        if !self.is_finished() && self.engine().set_waker(self.joinable.task(), context.waker().clone()) {
+        if !self.is_finished()
+            && self.engine().set_waker(self.joinable.task(), context.waker().clone())
+        {
             return Poll::Pending;
         }
         Poll::Ready(self.joinable.take_result())
@@ -235,7 +240,11 @@ impl<K: Platform> Engine<K> {
     }
 
     /// Does what the machine told a waiter to do, other than to wait.
-    pub(crate) fn carry_out(&self, help: Option<Help>, turn: Option<Turn>) -> Result<(), JoinError> {
+    pub(crate) fn carry_out(
+        &self,
+        help: Option<Help>,
+        turn: Option<Turn>,
+    ) -> Result<(), JoinError> {
         match (help, turn) {
             (Some(Help::Run(job)), Some(turn)) => self.run_nested(job, turn),
             (Some(Help::RunStranded(job)), turn) => {
@@ -282,7 +291,9 @@ impl<K: Platform> Engine<K> {
     pub(crate) fn wait_for_task(&self, task: &Task, limit: Duration) -> bool {
         task.is_finished()
             || (!self.platform().is_forked()
-                && self.wait_until(task.wait_queue(), self.deadline(limit), |_, guard| !task.watch(guard)))
+                && self.wait_until(task.wait_queue(), self.deadline(limit), |_, guard| {
+                    !task.watch(guard)
+                }))
     }
 
     pub(crate) fn cancel(&self, task: &Task) -> Cancel {
@@ -307,9 +318,15 @@ impl<K: Platform> Engine<K> {
     }
 
     /// Drops a result that nobody took. A panic goes to `group`.
-    pub(crate) fn drop_result<T>(&self, result: Option<Result<T, JoinError>>, group: Option<&Group>) {
+    pub(crate) fn drop_result<T>(
+        &self,
+        result: Option<Result<T, JoinError>>,
+        group: Option<&Group>,
+    ) {
         match result {
-            Some(Err(error)) => error.take_panic().into_iter().for_each(|panic| self.abandon(panic, group)),
+            Some(Err(error)) => {
+                error.take_panic().into_iter().for_each(|panic| self.abandon(panic, group))
+            }
             value => _ = self.contain(|| drop(value)),
         }
     }

@@ -8,6 +8,7 @@
 
 mod backend;
 mod engine;
+mod shared;
 
 pub(crate) mod submit;
 mod worker;
@@ -33,28 +34,29 @@ use core::{
     panic::{RefUnwindSafe, UnwindSafe},
 };
 
+pub(crate) use self::{
+    engine::{Engine, Wait},
+    join::Joinable,
+    shared::{Handle, Sealed},
+};
 pub use self::{
     interrupt::IsrHandle,
     job::{Job, Overflow, UnrunJobs},
     join::{Cancel, TaskHandle},
+    shared::Shared,
     shutdown::ShutdownReport,
     submit::Admission,
     timer::Delay,
 };
-pub(crate) use self::{
-    engine::{Engine, Wait},
-    join::Joinable,
-};
 use crate::{
-    extras::Modifiers,
-    meta::Options,
-    port::{Parker, Port, sealed::Sealed},
-    raw::lock::Guarded,
+    port::Port,
+    raw::{lock::Guarded, submission::Submission},
     storage::Storage,
 };
 
 /// A pool, as its backend owns it. Users see it only through a [`PoolHandle`].
-#[repr(C)]
+// Aligned for `NamedRef`.
+#[repr(C, align(64))]
 pub struct Pool<P: Port> {
     engine: Engine<P::Platform>,
     handler: Guarded<job::Handler<P>>,
@@ -74,11 +76,7 @@ impl<P: Port> RefUnwindSafe for Pool<P> {}
 /// let sum: Result<i32, ebbpool::RunError> = sum.join().unwrap();
 /// assert_eq!(sum.unwrap(), 4);
 /// ```
-pub struct PoolHandle<P: Port> {
-    pub(crate) pool: P::Shared,
-    pub(crate) options: Options,
-    pub(crate) modifiers: <P::Shared as Sealed<P>>::Modifiers,
-}
+pub struct PoolHandle<P: Port>(pub(crate) <P::Shared as Sealed<P>>::Handle);
 
 impl<P: Port> UnwindSafe for PoolHandle<P> {}
 impl<P: Port> RefUnwindSafe for PoolHandle<P> {}
@@ -86,8 +84,8 @@ impl<P: Port> RefUnwindSafe for PoolHandle<P> {}
 impl<P: Port> Pool<P> {
     /// The handle that the backend gives to its users.
     #[inline]
-    pub const fn handle(pool: P::Shared) -> PoolHandle<P> {
-        PoolHandle { pool, options: Options::DEFAULT, modifiers: Modifiers::NONE }
+    pub fn handle(pool: P::Shared) -> PoolHandle<P> {
+        PoolHandle(Handle::new(pool))
     }
 
     #[inline]
@@ -96,26 +94,34 @@ impl<P: Port> Pool<P> {
     }
 }
 
+impl<P: Port<Shared = &'static Self>> Pool<P> {
+    /// As [`handle`](Self::handle), in a constant.
+    #[inline]
+    pub const fn static_handle(&'static self) -> PoolHandle<P> {
+        PoolHandle(shared::StaticHandle::of(self))
+    }
+}
+
 impl<P: Port> PoolHandle<P> {
     #[inline]
     pub(crate) fn engine(&self) -> &Engine<P::Platform> {
-        &self.pool.engine
+        &self.0.pool().engine
     }
 
     /// The same, with the id that scopes and guarded cells need, also before the pool is started.
     #[inline]
     pub(crate) fn identified_engine(&self) -> &Engine<P::Platform> {
         if !self.engine().id().is_set() {
-            Pool::<P>::set_up(&self.pool);
+            Pool::<P>::set_up(&self.0.share());
         }
         self.engine()
     }
 
     /// Gives a submission what this handle adds to each task.
     #[inline]
-    pub(crate) fn describe(&self, submission: &mut crate::raw::submission::Submission<'_>) {
-        submission.options = self.options;
-        submission.extras = self.modifiers.extras(|| self.engine().platform().now());
+    pub(crate) fn describe(&self, submission: &mut Submission<'_>) {
+        submission.options = self.0.options();
+        submission.extras = self.0.extras();
         if P::Storage::LIMITS.grows() {
             submission.allocate();
         }
@@ -125,7 +131,7 @@ impl<P: Port> PoolHandle<P> {
 impl<P: Port> Clone for PoolHandle<P> {
     #[inline]
     fn clone(&self) -> Self {
-        Self { pool: self.pool.clone(), options: self.options, modifiers: self.modifiers.clone() }
+        Self(self.0.clone())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Handles that add something to each task.
 
-use super::PoolHandle;
+use super::{Handle, PoolHandle};
 use crate::{meta::Options, port::Port};
 
 /// # Names and priorities
@@ -15,11 +15,11 @@ impl<P: Port> PoolHandle<P> {
     }
 
     /// A handle whose tasks have `name`, for [`Outcome::name`](crate::Outcome::name) and the list of
-    /// [`Running`](crate::Running) tasks.
+    /// [`Running`](crate::Running) tasks. A pool in a `static` keeps its first 63 bytes.
     #[inline]
     #[must_use]
     pub fn named(&self, name: &'static str) -> Self {
-        Self { options: Options { name: Some(name), ..self.options }, ..self.clone() }
+        Self(self.0.with_options(Options { name: Some(name), ..self.0.options() }))
     }
 
     /// A handle whose tasks have `priority`, by whichever method they are given. In a
@@ -36,7 +36,7 @@ impl<P: Port> PoolHandle<P> {
     #[inline]
     #[must_use]
     pub fn with_priority(&self, priority: i32) -> Self {
-        Self { options: Options { priority, ..self.options }, ..self.clone() }
+        Self(self.0.with_options(Options { priority, ..self.0.options() }))
     }
 }
 
@@ -46,7 +46,7 @@ mod on_heap {
     use core::time::Duration;
 
     use super::{PoolHandle, Port};
-    use crate::{extras::HeapModifiers, machine::Lane, pool::Pool, storage::Growing};
+    use crate::{machine::Lane, pool::Pool, storage::Growing};
 
     /// # Deadlines and lanes
     impl<P: Port<Storage = Growing, Shared = Arc<Pool<P>>>> PoolHandle<P> {
@@ -65,9 +65,7 @@ mod on_heap {
         /// ```
         #[must_use]
         pub fn with_deadline(&self, span: Duration) -> Self {
-            let mut handle = self.clone();
-            handle.modifiers.deadline = Some(span);
-            handle
+            Self(self.0.modified(|modifiers| modifiers.deadline = Some(span)))
         }
 
         /// A handle to a new lane: of the tasks given to it and its clones, at most `limit` run at
@@ -88,12 +86,11 @@ mod on_heap {
         #[track_caller]
         pub fn lane(&self, limit: usize) -> Self {
             assert!(limit > 0, "a lane with a limit of 0 could run no task: give it at least 1");
-            self.in_lane(Arc::new(Lane::new(limit, self.modifiers.lane.clone(), ())))
+            self.in_lane(Arc::new(Lane::new(limit, self.0.modifiers().lane.clone(), ())))
         }
 
         pub(crate) fn in_lane(&self, lane: Arc<Lane>) -> Self {
-            let modifiers = HeapModifiers { deadline: self.modifiers.deadline, lane: Some(lane) };
-            Self { pool: self.pool.clone(), options: self.options, modifiers }
+            Self(self.0.modified(|modifiers| modifiers.lane = Some(lane)))
         }
     }
 }

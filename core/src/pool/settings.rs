@@ -146,14 +146,18 @@ impl<P: Port> PoolHandle<P> {
         self.change(&|settings| Ok(Settings { policy, ..settings }))
     }
 
-    fn change(&self, edit: &dyn Fn(Settings) -> Result<Settings, ConfigError>) -> Result<(), ConfigError> {
+    fn change(
+        &self,
+        edit: &dyn Fn(Settings) -> Result<Settings, ConfigError>,
+    ) -> Result<(), ConfigError> {
         self.engine().lock(|machine, guard| machine.change(edit, guard))
     }
 }
 
 impl<K: Platform> Engine<K> {
     fn stats(&self) -> Stats {
-        let (stats, timing) = self.lock_on_time(|machine, guard| (machine.stats(), machine.timing(guard)));
+        let (stats, timing) =
+            self.lock_on_time(|machine, guard| (machine.stats(), machine.timing(guard)));
         Stats { timing: timing.map(Into::into), ..stats }
     }
 
@@ -167,7 +171,9 @@ impl<K: Platform> Engine<K> {
         if self.platform().is_forked() {
             return false;
         }
-        let added = self.lock(|machine, guard| machine.lacks_core_worker(guard).then(|| machine.add_spare(guard)));
+        let added = self.lock(|machine, guard| {
+            machine.lacks_core_worker(guard).then(|| machine.add_spare(guard))
+        });
         let Some(Some(id)) = added else { return added.is_some() };
         let has_started = self.spawn(id);
         self.lock(|machine, guard| machine.spare_spawned(id, has_started, guard));

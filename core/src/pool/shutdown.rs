@@ -2,7 +2,7 @@
 
 use core::{fmt, time::Duration};
 
-use super::{Engine, PoolHandle, UnrunJobs, Wait};
+use super::{Engine, Handle, PoolHandle, UnrunJobs, Wait};
 use crate::{
     context::Runtime,
     ctl::State,
@@ -54,7 +54,11 @@ impl<P: Port> PoolHandle<P> {
             "wait_idle on a worker of the same pool would wait for itself: use a scope, or join handles"
         );
         engine.wait(WaitQueue::IDLE, |machine, _, was_notified| {
-            if was_notified || machine.is_idle() { Wait::Over(()) } else { Wait::Until(Instant::NEVER) }
+            if was_notified || machine.is_idle() {
+                Wait::Over(())
+            } else {
+                Wait::Until(Instant::NEVER)
+            }
         });
     }
 
@@ -108,7 +112,7 @@ impl<P: Port> PoolHandle<P> {
     /// Also gives how many tasks were running.
     fn stop(&self) -> (usize, P::Unrun) {
         let running = self.engine().close(Closing::Stop);
-        (running.unwrap_or(0), UnrunJobs(running.map(|_| self.pool.clone())).into())
+        (running.unwrap_or(0), UnrunJobs(running.map(|_| self.0.share())).into())
     }
 }
 
@@ -118,10 +122,12 @@ impl<K: Platform> Engine<K> {
         if self.platform().is_forked() {
             return None;
         }
-        let (entered, running) = self.lock_on_time(|machine, guard| (machine.close(closing, guard), machine.active()));
+        let (entered, running) =
+            self.lock_on_time(|machine, guard| (machine.close(closing, guard), machine.active()));
         entered.into_iter().for_each(|state| self.emit(Event::Entered(state)));
         self.in_role(WaitQueue::ENDING, || {
-            while let Some(timer) = self.lock(|machine, guard| machine.take_cancelled_timer(guard)) {
+            while let Some(timer) = self.lock(|machine, guard| machine.take_cancelled_timer(guard))
+            {
                 self.discard(timer, JoinError::CANCELLED);
             }
         });
@@ -141,7 +147,11 @@ impl<K: Platform> Engine<K> {
                 Wait::Over(false)
             } else if machine.state() == State::Terminated {
                 Wait::Over(true)
-            } else if is_worker || has_role(WaitQueue::SPAWNING) || has_role(WaitQueue::ENDING) || guard.now() >= deadline {
+            } else if is_worker
+                || has_role(WaitQueue::SPAWNING)
+                || has_role(WaitQueue::ENDING)
+                || guard.now() >= deadline
+            {
                 Wait::Over(false)
             } else {
                 Wait::Until(deadline)

@@ -1,6 +1,6 @@
 //! Giving the pool a task, and carrying out the machine's verdict on it.
 
-use super::{Engine, PoolHandle, TaskHandle, Wait};
+use super::{Engine, Handle, PoolHandle, TaskHandle, Wait};
 use crate::{
     call::{Call, OnValue, Plain, WithContext, WithValue},
     context::Context,
@@ -181,14 +181,21 @@ impl<P: Port> PoolHandle<P> {
     ///
     /// As for `try_execute`. [`Rejected::into_value`] gives `value` back.
     #[inline]
-    pub fn try_execute_on<V, F>(&self, value: V, task: F) -> Result<Admission, Rejected<WithValue<V, F>>>
+    pub fn try_execute_on<V, F>(
+        &self,
+        value: V,
+        task: F,
+    ) -> Result<Admission, Rejected<WithValue<V, F>>>
     where
         V: Send + 'static,
         F: FnOnce(V) + Send + 'static,
     {
         boxed_above!(
             INLINE_BYTES,
-            self.execute_as::<OnValue, WithValue<V, F>>(WithValue { value, task }, WhenFull::Refuse)
+            self.execute_as::<OnValue, WithValue<V, F>>(
+                WithValue { value, task },
+                WhenFull::Refuse
+            )
         )
     }
 
@@ -207,7 +214,11 @@ impl<P: Port> PoolHandle<P> {
     }
 
     #[inline]
-    fn execute_as<C: Call<F>, F: Send + 'static>(&self, task: F, when_full: WhenFull) -> Result<Admission, Rejected<F>> {
+    fn execute_as<C: Call<F>, F: Send + 'static>(
+        &self,
+        task: F,
+        when_full: WhenFull,
+    ) -> Result<Admission, Rejected<F>> {
         const { check_size::<P::Storage, C, F>() };
         self.execute_by::<C, F>(task, |submission| self.admit(submission, when_full))
     }
@@ -244,15 +255,21 @@ impl<P: Port> PoolHandle<P> {
     ) -> Result<TaskHandle<C::Output, P>, Rejected<F>> {
         const { check_task::<P::Storage, C, F>() };
         self.engine().enable_tasks();
-        match offer_task::<C, F, _>(task, |submission| (admit(submission), submission.extras.deadline)) {
-            ((Ok(_), deadline), Ok(join)) => Ok(TaskHandle::new(self.pool.clone(), join, deadline)),
+        match offer_task::<C, F, _>(task, |submission| {
+            (admit(submission), submission.extras.deadline)
+        }) {
+            ((Ok(_), deadline), Ok(join)) => Ok(TaskHandle::new(self.0.share(), join, deadline)),
             ((Err(error), _), Err(task)) => Err(Rejected::new(task, error)),
             _ => broken(),
         }
     }
 
     #[inline]
-    fn admit(&self, submission: &mut Submission<'_>, when_full: WhenFull) -> Result<Admission, RejectError> {
+    fn admit(
+        &self,
+        submission: &mut Submission<'_>,
+        when_full: WhenFull,
+    ) -> Result<Admission, RejectError> {
         self.describe(submission);
         if self.engine().try_accept(submission) {
             return Ok(Admission::Accepted);
@@ -261,20 +278,29 @@ impl<P: Port> PoolHandle<P> {
     }
 
     #[inline(never)]
-    fn admit_in_full(&self, submission: &mut Submission<'_>, when_full: WhenFull) -> Result<Admission, RejectError> {
-        self.engine().admit(submission, Request::new(when_full)).unwrap_or_else(|| self.call_handler(submission))
+    fn admit_in_full(
+        &self,
+        submission: &mut Submission<'_>,
+        when_full: WhenFull,
+    ) -> Result<Admission, RejectError> {
+        self.engine()
+            .admit(submission, Request::new(when_full))
+            .unwrap_or_else(|| self.call_handler(submission))
     }
 }
 
 /// One attempt at a submission, under the lock.
-pub(super) type Attempt<'a, K> = dyn FnMut(&mut Machine<K>, &mut Request, &mut Guard<'_, K>) -> Verdict + 'a;
+pub(super) type Attempt<'a, K> =
+    dyn FnMut(&mut Machine<K>, &mut Request, &mut Guard<'_, K>) -> Verdict + 'a;
 
 impl<K: Platform> Engine<K> {
     /// The common case: one hold, and no worker to start or policy to apply.
     #[inline]
     fn try_accept(&self, submission: &mut Submission<'_>) -> bool {
         !self.platform().is_forked()
-            && self.lock(|machine, guard| !machine.timer_is_due(guard) && machine.try_accept(submission, guard))
+            && self.lock(|machine, guard| {
+                !machine.timer_is_due(guard) && machine.try_accept(submission, guard)
+            })
     }
 
     /// Admission in full. It gives `None` if the task is to be offered to the rejection handler.
@@ -323,7 +349,12 @@ impl<K: Platform> Engine<K> {
     }
 
     /// Repeats `attempt` until its verdict is neither to spawn a worker nor to wait.
-    pub(super) fn decide(&self, request: &mut Request, mut priority: i32, attempt: &mut Attempt<'_, K>) -> Verdict {
+    pub(super) fn decide(
+        &self,
+        request: &mut Request,
+        mut priority: i32,
+        attempt: &mut Attempt<'_, K>,
+    ) -> Verdict {
         if self.platform().is_forked() {
             return Verdict::Refused(RejectError::forked());
         }
@@ -346,7 +377,13 @@ impl<K: Platform> Engine<K> {
     }
 
     #[inline(never)]
-    fn wait_for_room(&self, until: Instant, request: &mut Request, priority: i32, attempt: &mut Attempt<'_, K>) -> Verdict {
+    fn wait_for_room(
+        &self,
+        until: Instant,
+        request: &mut Request,
+        priority: i32,
+        attempt: &mut Attempt<'_, K>,
+    ) -> Verdict {
         if !K::LOW_WATERMARK_WAIT.is_zero() {
             self.wait_for_low_watermark(until.min(self.deadline(K::LOW_WATERMARK_WAIT)));
         }
@@ -360,12 +397,18 @@ impl<K: Platform> Engine<K> {
 
     /// Sleeps until the queue is half empty, so that one wake-up refills many slots.
     fn wait_for_low_watermark(&self, end: Instant) {
-        self.wait_as(WaitQueue::LOW_WATERMARK, 0, ParkReason::Full, &mut |machine, guard, was_notified| {
-            if was_notified {
-                machine.end_low_watermark_wait();
-            }
-            (!was_notified && machine.is_above_low_watermark() && guard.now() < end).then_some(end)
-        });
+        self.wait_as(
+            WaitQueue::LOW_WATERMARK,
+            0,
+            ParkReason::Full,
+            &mut |machine, guard, was_notified| {
+                if was_notified {
+                    machine.end_low_watermark_wait();
+                }
+                (!was_notified && machine.is_above_low_watermark() && guard.now() < end)
+                    .then_some(end)
+            },
+        );
     }
 
     fn pause(&self, worker: Option<WorkerId>) {

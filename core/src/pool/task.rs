@@ -35,11 +35,12 @@ impl<K: Platform> Engine<K> {
         #[cfg(feature = "std")]
         let may_buffer = job.meta().may_buffer();
         let (name, mut extras) = (job.meta().options.name, job.take_extras());
-        let mut outcome = if job.group().is_some_and(|group| group.is_cancelled.load(Ordering::Relaxed)) {
-            Err(JoinError::CANCELLED)
-        } else {
-            self.run_with_hooks(name, &extras, runner, |context| job.run_task(context))
-        };
+        let mut outcome =
+            if job.group().is_some_and(|group| group.is_cancelled.load(Ordering::Relaxed)) {
+                Err(JoinError::CANCELLED)
+            } else {
+                self.run_with_hooks(name, &extras, runner, |context| job.run_task(context))
+            };
         let fate = Fate::of(&outcome);
         if let Ok(Some(period)) = outcome {
             match self.rearm(job, period, &mut extras, runner) {
@@ -66,7 +67,13 @@ impl<K: Platform> Engine<K> {
     }
 
     /// Ends a periodic task's run. The task comes back if that was its last.
-    fn rearm(&self, mut job: Job, period: Period, extras: &mut Extras, runner: &mut Runner<'_>) -> Result<Next, Job> {
+    fn rearm(
+        &self,
+        mut job: Job,
+        period: Period,
+        extras: &mut Extras,
+        runner: &mut Runner<'_>,
+    ) -> Result<Next, Job> {
         let lane = extras.lane_only();
         (job.meta_mut().extras, job.meta_mut().lanes_held) = (core::mem::replace(extras, lane), 0);
         let outcome = self.lock_on_time(|machine, guard| {
@@ -85,8 +92,11 @@ impl<K: Platform> Engine<K> {
         let outcome = match ending {
             Ending::Discard(error) => Err(error),
             Ending::Run { is_on_worker } => self.check_deadline(&extras).and_then(|()| {
-                let context = Context { extras: &extras, is_on_worker, ..Context::undisturbed(self) };
-                let period = extras.in_span(|| sync::catch(|| job.run_task(context))).map_err(JoinError::panicked)?;
+                let context =
+                    Context { extras: &extras, is_on_worker, ..Context::undisturbed(self) };
+                let period = extras
+                    .in_span(|| sync::catch(|| job.run_task(context)))
+                    .map_err(JoinError::panicked)?;
                 // A periodic task that has left the pool has no next run.
                 period.map_or(Ok(()), |_| Err(JoinError::CANCELLED))
             }),
@@ -148,7 +158,9 @@ impl<K: Platform> Engine<K> {
     pub(crate) fn abandon(&self, panic: Panic, group: Option<&Group>) {
         let mut panic = Some(panic);
         if let Some(group) = group {
-            self.hold(|_, guard| group.panic.with(guard, |first| *first = first.take().or_else(|| panic.take())));
+            self.hold(|_, guard| {
+                group.panic.with(guard, |first| *first = first.take().or_else(|| panic.take()))
+            });
             group.has_panic.store(true, Ordering::Relaxed);
         }
         self.contain(|| drop(panic));
@@ -182,7 +194,9 @@ impl<K: Platform> Engine<K> {
     /// Ends a job without the pool's lock, if the worker has more to do. Otherwise the job comes back.
     #[inline]
     fn finish_in_buffer(&self, mut job: Job, runner: &mut Runner<'_>) -> Result<Next, Job> {
-        let Some(buffers) = self.buffers.get().filter(|_| !runner.turn.must_report()) else { return Err(job) };
+        let Some(buffers) = self.buffers.get().filter(|_| !runner.turn.must_report()) else {
+            return Err(job);
+        };
         self.drop_unwanted_result(&mut job);
         let next = if runner.turn.is_nested {
             buffers.complete(runner.turn.id);
@@ -200,7 +214,9 @@ impl<K: Platform> Engine<K> {
         match job.finish_unlocked() {
             Ok(Finished { cell, scope_owner, .. }) => {
                 self.free(cell);
-                scope_owner.into_iter().for_each(|queue| self.hold(|_, guard| guard.notify_all(queue)));
+                scope_owner
+                    .into_iter()
+                    .for_each(|queue| self.hold(|_, guard| guard.notify_all(queue)));
             }
             Err(watched) => drop(self.finish(watched, &mut |_, _| Next::LookAgain)),
         }

@@ -4,7 +4,7 @@ use core::{fmt, ops::ControlFlow, time::Duration};
 
 use embedded_hal::delay::DelayNs;
 
-use super::{Admission, Engine, PoolHandle, TaskHandle, submit::boxed_above};
+use super::{Admission, Engine, Handle, PoolHandle, TaskHandle, submit::boxed_above};
 use crate::{
     call::{Call, Period, Periodic, Plain, Repeatedly},
     context::Context,
@@ -109,21 +109,29 @@ impl<P: Port> PoolHandle<P> {
         let period = Period { nanos: nanos(period), repeat };
         #[cfg(feature = "alloc")]
         if const { P::Storage::LIMITS.grows() && size_of::<F>() > super::submit::CELL_BYTES } {
-            return self.repeat(alloc::boxed::Box::new(task), first, period).or_else(Rejected::unbox);
+            return self
+                .repeat(alloc::boxed::Box::new(task), first, period)
+                .or_else(Rejected::unbox);
         }
         self.repeat(task, first, period)
     }
 
     /// A delay for a driver to own.
     pub fn delay(&self) -> Delay<P> {
-        Delay(self.pool.clone())
+        Delay(self.0.share())
     }
 
-    fn repeat<F>(&self, task: F, first: Duration, period: Period) -> Result<TaskHandle<(), P>, Rejected<F>>
+    fn repeat<F>(
+        &self,
+        task: F,
+        first: Duration,
+        period: Period,
+    ) -> Result<TaskHandle<(), P>, Rejected<F>>
     where
         F: FnMut() -> ControlFlow<()> + Send + 'static,
     {
-        let scheduled = self.schedule_as::<Repeatedly, _>(Periodic { task, period }, first, Class::Periodic);
+        let scheduled =
+            self.schedule_as::<Repeatedly, _>(Periodic { task, period }, first, Class::Periodic);
         let mut handle = scheduled.map_err(|rejected| rejected.map(|periodic| periodic.task))?;
         handle.joinable.is_periodic = true;
         Ok(handle)
@@ -165,11 +173,16 @@ impl<K: Platform> Engine<K> {
         }
     }
 
-    fn schedule(&self, submission: &mut Submission<'_>, delay: Duration) -> Result<Admission, RejectError> {
+    fn schedule(
+        &self,
+        submission: &mut Submission<'_>,
+        delay: Duration,
+    ) -> Result<Admission, RejectError> {
         self.enable_timers();
-        let verdict = self.decide(&mut Request::new(WhenFull::Refuse), 0, &mut |machine, request, guard| {
-            machine.schedule(submission, nanos(delay), request, guard)
-        });
+        let verdict =
+            self.decide(&mut Request::new(WhenFull::Refuse), 0, &mut |machine, request, guard| {
+                machine.schedule(submission, nanos(delay), request, guard)
+            });
         verdict.into()
     }
 

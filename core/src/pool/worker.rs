@@ -60,7 +60,8 @@ impl<K: Platform> Engine<K> {
             }
             self.emit(Event::WorkerStarted { worker: id.index() });
             let hooks = self.hooks();
-            let mut runner = Runner::new(Turn::new(id, false), hooks.as_ref().map(|hooks| hooks.get()));
+            let mut runner =
+                Runner::new(Turn::new(id, false), hooks.as_ref().map(|hooks| hooks.get()));
             if let Some(hooks) = runner.hooks {
                 runner.is_set_up = self.contain(|| hooks.on_worker_start()).is_some();
             }
@@ -82,7 +83,11 @@ impl<K: Platform> Engine<K> {
         loop {
             let mut next = self.look(&mut runner.turn);
             while let Next::Run(job) = next {
-                next = if job.is_closure() { self.run_closure(job, runner) } else { self.run_tracked(job, runner) };
+                next = if job.is_closure() {
+                    self.run_closure(job, runner)
+                } else {
+                    self.run_tracked(job, runner)
+                };
             }
             match next {
                 Next::Sleep => self.platform().park(me, runner.turn.wakes_at, ParkReason::Idle),
@@ -165,7 +170,9 @@ impl<K: Platform> Engine<K> {
                     hooks.before_task();
                 })?;
             }
-            let outcome = self.catch(|| task(Context { extras, is_on_worker: true, ..Context::undisturbed(self) }));
+            let outcome = self.catch(|| {
+                task(Context { extras, is_on_worker: true, ..Context::undisturbed(self) })
+            });
             if let Some(hooks) = runner.hooks {
                 self.after_task(hooks, name, outcome.as_ref().err(), &runner.turn);
             }
@@ -175,8 +182,16 @@ impl<K: Platform> Engine<K> {
     }
 
     #[inline(never)]
-    fn after_task(&self, hooks: &dyn Hooks, name: Option<&'static str>, panic: Option<&Panic>, turn: &Turn) {
-        let times = turn.is_timed.then(|| (turn.waited_nanos, self.platform().now().nanos_since(turn.started)));
+    fn after_task(
+        &self,
+        hooks: &dyn Hooks,
+        name: Option<&'static str>,
+        panic: Option<&Panic>,
+        turn: &Turn,
+    ) {
+        let times = turn
+            .is_timed
+            .then(|| (turn.waited_nanos, self.platform().now().nanos_since(turn.started)));
         self.contain(|| hooks.after_task(Outcome { panic, name, times }));
     }
 
@@ -220,8 +235,10 @@ impl<K: Platform> Engine<K> {
         let extras = job.take_extras();
         let outcome = match ending {
             Ending::Run { is_on_worker } if self.check_deadline(&extras).is_ok() => {
-                let context = Context { extras: &extras, is_on_worker, ..Context::undisturbed(self) };
-                extras.in_span(|| sync::catch(|| context.enter(|context| job.consume(Some(context)))))
+                let context =
+                    Context { extras: &extras, is_on_worker, ..Context::undisturbed(self) };
+                extras
+                    .in_span(|| sync::catch(|| context.enter(|context| job.consume(Some(context)))))
             }
             _ => Ok(()),
         };

@@ -24,7 +24,8 @@ mod build {
                 CURRENT.with(|current| current.set(self.0));
             }
         }
-        let _outer = Restore(CURRENT.with(|current| current.replace(ptr::from_ref(context).cast())));
+        let _outer =
+            Restore(CURRENT.with(|current| current.replace(ptr::from_ref(context).cast())));
         task()
     }
 

@@ -74,7 +74,8 @@ impl<T: Send + 'static> WorkItem<T> {
 
     /// An idle item, for a `static`.
     pub const fn new(state: T, run: fn(&mut T, &mut Context<'_>)) -> Self {
-        let header = Header::new(Self::VTABLE, Meta::new(Options::DEFAULT, Class::Item, Extras::NONE));
+        let header =
+            Header::new(Self::VTABLE, Meta::new(Options::DEFAULT, Class::Item, Extras::NONE));
         let tracked = Tracked::new(header, PoolId(0));
         let item = Item { tracked, name: None, schedule: Cell::new(Schedule::NONE) };
         Self { item, run, state: UnsafeCell::new(state) }

@@ -103,7 +103,11 @@ impl JobList {
 
     /// Takes out `target`, which the caller believes to be here.
     #[inline]
-    pub(crate) fn remove<K: Platform>(&mut self, target: &Tracked, guard: &Guard<'_, K>) -> Option<Job> {
+    pub(crate) fn remove<K: Platform>(
+        &mut self,
+        target: &Tracked,
+        guard: &Guard<'_, K>,
+    ) -> Option<Job> {
         guard.check(target.pool());
         self.links.remove(&target.header.link).map(|link| self.give_up(link))
     }
@@ -139,7 +143,11 @@ impl JobList {
     }
 
     /// Takes out each job that is `wanted`, from the back, for as long as `take` gives true.
-    pub(crate) fn extract(&mut self, wanted: impl Fn(&Job) -> bool, mut take: impl FnMut(Job) -> bool) {
+    pub(crate) fn extract(
+        &mut self,
+        wanted: impl Fn(&Job) -> bool,
+        mut take: impl FnMut(Job) -> bool,
+    ) {
         let mut next = self.links.last();
         while let Some(link) = next {
             // SAFETY: it is a member: neither closure can reach the list.
@@ -248,10 +256,12 @@ mod index {
         }
 
         unsafe fn add(&mut self, link: LinkPtr, order: SortKey) {
-            let entries = self.0.get_or_insert_with(|| Box::new(Entries { order, links: BTreeMap::new() }));
+            let entries =
+                self.0.get_or_insert_with(|| Box::new(Entries { order, links: BTreeMap::new() }));
             // SAFETY: the caller vouches for it.
             let (meta, header) = unsafe { (meta(link), link.cast::<super::Header>().as_ref()) };
-            if *entries.links.entry((entries.order.of(meta), meta.arrival)).or_insert(link) == link {
+            if *entries.links.entry((entries.order.of(meta), meta.arrival)).or_insert(link) == link
+            {
                 header.is_indexed.set(true);
             }
         }

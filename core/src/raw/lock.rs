@@ -230,8 +230,9 @@ pub(super) fn claim<K: Platform>(owner: &AtomicUsize, guard: &Guard<'_, K>) -> b
     let is_claimed = owner.compare_exchange(0, pool, Ordering::Acquire, Ordering::Relaxed).is_ok();
     // There every pool's lock keeps out every other's: see `Lock`.
     #[cfg(not(target_has_atomic = "ptr"))]
-    let is_claimed =
-        (owner.load(Ordering::Acquire) == 0).then(|| owner.store(pool, Ordering::Relaxed)).is_some();
+    let is_claimed = (owner.load(Ordering::Acquire) == 0)
+        .then(|| owner.store(pool, Ordering::Relaxed))
+        .is_some();
     is_claimed && pool != 0
 }
 

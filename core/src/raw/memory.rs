@@ -33,8 +33,11 @@ struct ClosureSlot<const BYTES: usize>(Header, [u8; BYTES]);
 #[repr(C)]
 struct CellSlot<const BYTES: usize>(Task, [u8; BYTES], [u8; BODY_MARGIN]);
 
-const BODY_MARGIN: usize =
-    if size_of::<Period>() > size_of::<JoinError>() { size_of::<Period>() } else { size_of::<JoinError>() };
+const BODY_MARGIN: usize = if size_of::<Period>() > size_of::<JoinError>() {
+    size_of::<Period>()
+} else {
+    size_of::<JoinError>()
+};
 
 /// Unused slots of one size.
 struct FreeList {
@@ -130,7 +133,11 @@ impl Memory {
     }
 
     #[inline(never)]
-    fn accept_task<K: Platform>(&mut self, submission: &mut Submission<'_>, guard: &Guard<'_, K>) -> Job {
+    fn accept_task<K: Platform>(
+        &mut self,
+        submission: &mut Submission<'_>,
+        guard: &Guard<'_, K>,
+    ) -> Job {
         self.reserve(submission);
         // SAFETY: we hold the lock.
         unsafe { submission.move_to_cell(guard.pool()) }
@@ -350,7 +357,8 @@ mod heap {
 
     #[inline]
     fn layout(words: usize) -> Layout {
-        let layout = Layout::array::<Word>(words).and_then(|words| words.align_to(align_of::<Task>()));
+        let layout =
+            Layout::array::<Word>(words).and_then(|words| words.align_to(align_of::<Task>()));
         layout.expect("a task is too large to allocate")
     }
 
@@ -375,10 +383,12 @@ mod heap {
         /// The same slots that a `static` with these limits has, or else storage that grows.
         pub(crate) fn on_heap(limits: &Limits) -> Self {
             if limits.grows() {
-                let closures = FreeList { words: words::<Header>() + INLINE_WORDS, ..FreeList::EMPTY };
+                let closures =
+                    FreeList { words: words::<Header>() + INLINE_WORDS, ..FreeList::EMPTY };
                 return Self { closures, cells: FreeList::EMPTY, heap: Heap::Growing };
             }
-            let slot_words = |bytes: usize| bytes.next_multiple_of(align_of::<Task>()) / size_of::<Word>();
+            let slot_words =
+                |bytes: usize| bytes.next_multiple_of(align_of::<Task>()) / size_of::<Word>();
             let closure_words = slot_words(size_of::<Header>() + limits.closure_bytes);
             let cell_words = slot_words(size_of::<Task>() + limits.closure_bytes + BODY_MARGIN);
             let closures = limits.queue + limits.workers;
@@ -405,7 +415,9 @@ mod heap {
                         unsafe { deallocate(slot, self.closures.words) };
                     }
                 }
-                Heap::Fixed(block, words) if self.closures.balance == 0 && self.cells.balance == 0 => {
+                Heap::Fixed(block, words)
+                    if self.closures.balance == 0 && self.cells.balance == 0 =>
+                {
                     // SAFETY: `on_heap` allocated it, and no slot is in use (rule 4).
                     unsafe { deallocate(block, words) };
                 }

@@ -14,6 +14,7 @@
 //! | `scope` | the count that lets jobs borrow |
 //! | `list`, `ring` | containers of jobs |
 //! | `memory` | where jobs live |
+//! | `named_ref` | a static pool's handle and a name, in two words |
 //! | `current` | the running task's context, for `std` |
 //!
 //! One rule spans them: a job belongs to one pool, and is put only into that pool's containers. No
@@ -27,6 +28,7 @@ mod link;
 pub(crate) mod list;
 pub(crate) mod lock;
 pub(crate) mod memory;
+pub(crate) mod named_ref;
 pub(crate) mod ring;
 pub(crate) mod scope;
 pub(crate) mod submission;

@@ -77,7 +77,10 @@ mod build {
                 for index in 0..vtable.words {
                     slot.add(1).cast::<Word>().add(index).write(next());
                 }
-                slot.write(Header::new(vtable, Meta::new(Options::DEFAULT, Class::Plain, Extras::NONE)));
+                slot.write(Header::new(
+                    vtable,
+                    Meta::new(Options::DEFAULT, Class::Plain, Extras::NONE),
+                ));
             }
             self.popped = self.popped.wrapping_add(1);
             if self.words.is_empty() {

@@ -217,7 +217,8 @@ impl Submission<'_> {
 
     /// Moves a closure that has no handle out of the pool's sight, into a `Room`.
     pub(crate) fn detach<Room>(&mut self) -> OwnedClosure<Room> {
-        let mut owned = OwnedClosure { vtable: self.vtable, room: MaybeUninit::<Padded<Room>>::uninit() };
+        let mut owned =
+            OwnedClosure { vtable: self.vtable, room: MaybeUninit::<Padded<Room>>::uninit() };
         if self.has_handle() || self.vtable.words > super::job::words::<Padded<Room>>() {
             broken();
         }

@@ -11,12 +11,7 @@
 //! 6. On a chip with no compare-and-swap, `state` changes only under the lock.
 
 use core::{
-    cell::Cell,
-    marker::PhantomData,
-    mem::offset_of,
-    ops::Deref,
-    ptr::NonNull,
-    task::Waker,
+    cell::Cell, marker::PhantomData, mem::offset_of, ops::Deref, ptr::NonNull, task::Waker,
 };
 
 use super::{
@@ -276,7 +271,10 @@ impl Job {
 
     /// Resolves the handle. A job that has an unwanted result comes back, to be emptied first.
     #[inline]
-    pub(crate) fn finish<K: Platform>(mut self, guard: &mut Guard<'_, K>) -> Result<Finished, Self> {
+    pub(crate) fn finish<K: Platform>(
+        mut self,
+        guard: &mut Guard<'_, K>,
+    ) -> Result<Finished, Self> {
         self.leave_group_list(guard);
         let cell = self.cell();
         // The handle may free the cell the moment that it is finished.
@@ -312,7 +310,8 @@ impl Job {
             Contents::Closure => broken(),
             Contents::Output | Contents::Error => obstacles |= DETACHED,
         }
-        let finish = |state| if state & obstacles == 0 { state + FINISHED - ONE_OWNER } else { state };
+        let finish =
+            |state| if state & obstacles == 0 { state + FINISHED - ONE_OWNER } else { state };
         let before = sync::update(&cell.task().state, finish);
         if before & obstacles != 0 {
             return Err(self);
@@ -422,7 +421,10 @@ impl<T> JoinRef<T> {
 
 /// Apart from `JoinRef`, so that all outputs share it.
 #[inline]
-fn release_join<K: Platform, S>(cell: CellPtr, monitor: &Monitor<K, S>) -> Option<Option<EmptyCell>> {
+fn release_join<K: Platform, S>(
+    cell: CellPtr,
+    monitor: &Monitor<K, S>,
+) -> Option<Option<EmptyCell>> {
     let task = cell.task();
     let seen = task.state.load(Ordering::Acquire);
     if seen & FINISHED != 0 && task.contents.get() != Contents::Nothing {
@@ -432,7 +434,8 @@ fn release_join<K: Platform, S>(cell: CellPtr, monitor: &Monitor<K, S>) -> Optio
         return Some(Some(EmptyCell(cell)));
     }
     let has_finished_since = |state: u32| (state ^ seen) & FINISHED != 0;
-    let detach = |state| if has_finished_since(state) { state } else { state + DETACHED - ONE_OWNER };
+    let detach =
+        |state| if has_finished_since(state) { state } else { state + DETACHED - ONE_OWNER };
     let before = if sync::HAS_CAS {
         sync::update(&task.state, detach)
     } else {

@@ -7,9 +7,9 @@ use core::{
     time::Duration,
 };
 
-use ebbpool_core::{Parker, Pool, 
-    Admission, Cancel, Config, Context, Interrupted, Policy, PoolHandle, Port, Queue, RejectReason,
-    State,
+use ebbpool_core::{
+    Admission, Cancel, Config, Context, Interrupted, Parker, Policy, Pool, PoolHandle, Port, Queue,
+    RejectReason, State,
 };
 use embedded_hal::delay::DelayNs;
 

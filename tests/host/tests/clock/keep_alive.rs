@@ -280,7 +280,11 @@ fn a_new_worker_takes_the_slot_of_one_that_has_retired() {
     let pool = pool(elastic(0, 1));
     for _ in 0..3 {
         let own = pool.handle();
-        let worker = pool.submit(move || ebbpool_core::Pool::platform_of(&own).current_worker()).unwrap().join().unwrap();
+        let worker = pool
+            .submit(move || ebbpool_core::Pool::platform_of(&own).current_worker())
+            .unwrap()
+            .join()
+            .unwrap();
         assert_eq!(worker, Some(WorkerId::new(0)));
         assert_ebbs(&pool, MINUTE, (1, 0));
     }
