@@ -108,6 +108,7 @@ impl<K: Spawner> Simulator<K> {
             };
             Pool::new(simulator, HostLock::default())
         });
+        pool.set_name(pool.platform().name.clone());
         pool.share_hooks(Arc::new(hooks));
         pool
     }

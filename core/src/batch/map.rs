@@ -25,8 +25,8 @@ const SHORT_ITEM: Duration = Duration::from_micros(50);
 /// How many results pass between two readings of the clock.
 const STRIDE: usize = 32;
 
-/// A source that takes longer to give an item is waiting for something.
-const SLOW_SOURCE: Duration = Duration::from_millis(1);
+/// Once the source has taken this long, no result waits for another of its items.
+const SLOW_SOURCE: Duration = Duration::from_micros(200);
 
 /// How long a reader may put off a result in order to read many at once.
 const LONGEST_NAP: Duration = Duration::from_millis(1);
@@ -40,7 +40,7 @@ type Launch<'a, V, T, P> =
 ///
 /// It is lazy, and reads its source on the reader's thread. It keeps twice the max size in flight, or
 /// up to 512 items while they are short, so endless input takes constant memory. A result that is
-/// ready waits for at most one more item of the source. Dropping it cancels the tasks in flight.
+/// ready waits for at most one more item of a slow source. Dropping it cancels the tasks in flight.
 #[must_use = "nothing runs until the results are read"]
 pub struct Map<'a, I: Iterator, T, P: Port> {
     in_flight: InFlight<'a, T, P>,
@@ -50,7 +50,8 @@ pub struct Map<'a, I: Iterator, T, P: Port> {
     launch: Box<Launch<'a, I::Item, T, P>>,
     pool: P::Shared,
     window: Window,
-    is_source_slow: bool,
+    /// How long the source took over its last item. While items are short it is not timed.
+    last_item_nanos: u64,
 }
 
 /// The tasks in flight, and the order in which their results are read.
@@ -177,7 +178,7 @@ impl<'a, I: Iterator, T, P: Port> Map<'a, I, T, P> {
             launch: Box::new(launch),
             pool: pool.0.share(),
             window: Window::new(usual, usual.max(room)),
-            is_source_slow: false,
+            last_item_nanos: 0,
         }
     }
 
@@ -204,7 +205,7 @@ impl<'a, I: Iterator, T, P: Port> Map<'a, I, T, P> {
         let clock = self.pool.engine().platform();
         let start = (!self.window.are_items_short).then(|| clock.now());
         let Some(item) = self.unsent.take().or_else(|| self.items.next()) else { return false };
-        self.is_source_slow = start.is_some_and(|start| clock.now() > start.plus(SLOW_SOURCE));
+        self.last_item_nanos = start.map_or(u64::MAX, |start| clock.now().nanos_since(start));
         match (self.launch)(item, self.in_flight.len() == 0) {
             Ok(handle) => self.in_flight.push(handle),
             Err(item) => self.unsent = Some(item),
@@ -217,13 +218,15 @@ impl<I: Iterator, T, P: Port> Iterator for Map<'_, I, T, P> {
     type Item = Result<T, JoinError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        // The source may block, so a result that is ready goes first. But a fast source gives one item
-        // for each, or the workers would run dry behind a slow reader.
-        let mut may_hold_back = !self.is_source_slow && !self.window.are_items_short;
+        // The source may block, so a result that is ready goes first. But a fast source still fills the
+        // window, or the workers would run dry behind a slow reader.
+        let mut in_source = self.last_item_nanos;
         while self.in_flight.len() < self.window.width
-            && (core::mem::take(&mut may_hold_back) || !self.in_flight.has_result())
+            && (in_source < nanos(SLOW_SOURCE) || !self.in_flight.has_result())
             && self.launch_one()
-        {}
+        {
+            in_source = in_source.saturating_add(self.last_item_nanos);
+        }
         if self.window.are_items_short
             && self.in_flight.len() >= STRIDE
             && !self.in_flight.has_result()

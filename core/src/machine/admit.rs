@@ -80,7 +80,7 @@ pub(crate) enum Verdict {
     Accepted,
     /// Accepted far over the bound: [pace](Machine::pace) the submitter.
     Overfull,
-    /// Discard this older job, and ask again.
+    /// Discard this older job. If the closure is not taken yet, it needs that job's slot: ask again.
     Displace(Job),
     /// Spawn this worker's thread, and ask again with the outcome in `Request::spawned`.
     Spawn(WorkerId),
@@ -135,7 +135,7 @@ impl<K: Platform> Machine<K> {
         if (core::mem::take(&mut request.has_displaced) || has_waited) && self.has_place() {
             self.note_room(guard);
         }
-        request.has_displaced = matches!(verdict, Verdict::Displace(_));
+        request.has_displaced = matches!(verdict, Verdict::Displace(_)) && !submission.is_taken();
         verdict
     }
 
@@ -167,7 +167,6 @@ impl<K: Platform> Machine<K> {
         } else if self.live() == 0 {
             self.without_worker(request, guard)
         } else if self.has_room() || request.has_displaced {
-            // One for one, also when a lowered capacity has left the queue over its limit.
             self.push(submission, guard);
             Verdict::Accepted
         } else if wants_worker && request.when_full != WhenFull::Exceed {
@@ -346,7 +345,7 @@ impl<K: Platform> Machine<K> {
                 let displaces = matches!(policy, Policy::DiscardOldest);
                 match displaces.then(|| self.displace(submission.options.priority, guard)).flatten()
                 {
-                    Some(oldest) => Verdict::Displace(oldest),
+                    Some(oldest) => self.replace(oldest, submission, guard),
                     None => Verdict::Discard(self.detach(submission, guard)),
                 }
             }
@@ -356,9 +355,24 @@ impl<K: Platform> Machine<K> {
     fn displace(&mut self, priority: i32, guard: &mut Guard<'_, K>) -> Option<Job> {
         let in_lane = self.displace_from_lanes(priority);
         let mut oldest = in_lane.or_else(|| self.queue.displace(priority, &mut self.memory))?;
-        self.queue.reserve_place(true);
         self.write_off(&mut oldest, guard);
         Some(oldest)
+    }
+
+    /// One for one, also when a lowered capacity has left the queue over its limit.
+    fn replace(
+        &mut self,
+        oldest: Job,
+        submission: &mut Submission<'_>,
+        guard: &mut Guard<'_, K>,
+    ) -> Verdict {
+        if self.grows() || !oldest.is_closure() {
+            self.push(submission, guard);
+            self.employ_idle_workers(guard);
+        } else {
+            self.queue.reserve_place(true);
+        }
+        Verdict::Displace(oldest)
     }
 
     fn block(

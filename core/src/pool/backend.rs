@@ -60,6 +60,11 @@ impl<P: Port> Pool<P> {
         self.engine.lock(|machine, _| machine.vacate(worker));
     }
 
+    /// Names a pool that is not started yet, for its refusals.
+    pub fn set_name(&self, name: Name) {
+        self.engine.hold(|machine, _| machine.user.name.replace(name));
+    }
+
     /// Sets the code to run round tasks and workers. A worker keeps the hooks that it started with.
     pub fn set_hooks(&self, hooks: &'static dyn Hooks) {
         self.engine.set_hooks(HooksRef::Static(hooks));

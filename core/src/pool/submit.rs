@@ -324,6 +324,9 @@ impl<K: Platform> Engine<K> {
                     self.emit(Event::Displaced);
                     self.discard(oldest, JoinError::DISCARDED);
                     accepted = Admission::DisplacedOldest;
+                    if submission.is_taken() {
+                        break accepted;
+                    }
                 }
                 Verdict::Discard(job) => {
                     self.emit(Event::Discarded);

@@ -64,7 +64,7 @@ pub fn scenarios<P: Port>() -> impl Iterator<Item = Scenario<P>> {
         a_scope_runs_every_task_though_the_pool_is_full: one,
         a_timer_waits_for_its_delay: one.core_size(0).keep_alive(Duration::ZERO),
         a_periodic_task_runs_until_it_breaks: one,
-        shutdown_cancels_a_timer_that_is_not_due: one,
+        shutdown_runs_a_timer_when_it_is_due_and_stops_a_periodic_one: one,
         async_submission_waits_for_room: one,
     }
     .into_iter()
@@ -223,11 +223,16 @@ fn a_periodic_task_runs_until_it_breaks<P: Port>(play: &mut Play<'_, P>) {
     assert_eq!(play.pool.stats().completed, 3);
 }
 
-fn shutdown_cancels_a_timer_that_is_not_due<P: Port>(play: &mut Play<'_, P>) {
-    let timer = play.pool.schedule(HOUR, || ()).unwrap();
-    play.pool.wait_idle();
-    play.pool.shutdown();
-    assert!(timer.join().unwrap_err().is_cancelled());
+fn shutdown_runs_a_timer_when_it_is_due_and_stops_a_periodic_one<P: Port>(play: &mut Play<'_, P>) {
+    let ticker =
+        play.pool.schedule_at_fixed_rate(HOUR, HOUR, || ControlFlow::Continue(())).unwrap();
+    let run = || {
+        let timer = play.pool.schedule(MOMENT, || ()).unwrap();
+        play.pool.shutdown();
+        timer.join().unwrap();
+    };
+    assert!(play.time(run) >= MOMENT);
+    assert!(ticker.join().unwrap_err().is_cancelled());
     assert!(play.pool.await_termination(HOUR));
 }
 
