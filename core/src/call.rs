@@ -18,6 +18,7 @@ pub(crate) trait Call<F> {
 
     /// As `call`, without a copy on the stack where that can be avoided.
     #[cfg(feature = "alloc")]
+    #[expect(clippy::boxed_local, reason = "other implementations need the box")]
     fn call_boxed(
         closure: alloc::boxed::Box<F>,
         context: &mut Context<'_>,

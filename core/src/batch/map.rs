@@ -135,7 +135,7 @@ impl Window {
 
     #[inline]
     fn count_result(&mut self, now: impl FnOnce() -> Instant) {
-        if self.results % STRIDE == 0 {
+        if self.results.is_multiple_of(STRIDE) {
             self.adapt(now());
         }
         self.results += 1;

@@ -49,12 +49,14 @@ struct Buffer {
     completed: u64,
 }
 
+type Locked<K> = Mutex<<K as Platform>::Lock, Buffer>;
+
 pub(crate) struct Buffers<K: Platform> {
     is_open: AtomicBool,
     /// How long a buffer may get: within the queue's capacity, and for those that go over the bound.
     room: [AtomicU32; 2],
     /// The first is for threads that are not workers.
-    buffers: Box<[CachePadded<Mutex<K::Lock, Buffer>>]>,
+    buffers: Box<[CachePadded<Locked<K>>]>,
 }
 
 impl<K: Platform> Buffers<K> {
@@ -65,7 +67,7 @@ impl<K: Platform> Buffers<K> {
     }
 
     #[inline]
-    fn of(&self, worker: Option<WorkerId>) -> &Mutex<K::Lock, Buffer> {
+    fn of(&self, worker: Option<WorkerId>) -> &Locked<K> {
         let workers = self.buffers.len() - 1;
         let slot =
             |id: WorkerId| if id.index() < workers { id.index() } else { id.index() % workers };

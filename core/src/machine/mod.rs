@@ -117,40 +117,42 @@ enum NewWorker {
 
 impl<K: Platform> Machine<K> {
     /// All zero bytes, so that a pool's `static` takes no flash.
-    pub(crate) const NEW: Self = Self {
-        has_deferred: false,
-        room: Room::NEW,
-        ctl: Ctl::new(State::Running, 0),
-        accepted: 0,
-        completed: 0,
-        queue: JobQueue::NEW,
-        memory: Memory::NONE,
-        workers: Workers::NEW,
-        capacity: 0,
-        size_before_queueing: 0,
-        buffering: Buffering::NEW,
-        timers: Timers::NEW,
-        settings: Settings::UNSET,
-        lanes: Lanes::NEW,
-        pacing: Pacing::NEW,
-        returned: JobList::new(),
-        spares_wanted: 0,
-        totals: Totals {
-            cancelled: 0,
-            expired: 0,
-            rejected: 0,
-            panicked: 0,
-            missed_runs: 0,
-            waited_nanos: 0,
-            ran_nanos: 0,
-        },
-        measure: None,
-        futures_due: Instant::ZERO,
-        abilities: None,
-        default_size: 0,
-        ending: lifecycle::Ending::NEW,
-        user: UserCode::NONE,
-    };
+    pub(crate) const fn new() -> Self {
+        Self {
+            has_deferred: false,
+            room: Room::NEW,
+            ctl: Ctl::new(State::Running, 0),
+            accepted: 0,
+            completed: 0,
+            queue: JobQueue::new(),
+            memory: Memory::NONE,
+            workers: Workers::NEW,
+            capacity: 0,
+            size_before_queueing: 0,
+            buffering: Buffering::NEW,
+            timers: Timers::new(),
+            settings: Settings::UNSET,
+            lanes: Lanes::NEW,
+            pacing: Pacing::NEW,
+            returned: JobList::new(),
+            spares_wanted: 0,
+            totals: Totals {
+                cancelled: 0,
+                expired: 0,
+                rejected: 0,
+                panicked: 0,
+                missed_runs: 0,
+                waited_nanos: 0,
+                ran_nanos: 0,
+            },
+            measure: None,
+            futures_due: Instant::ZERO,
+            abilities: None,
+            default_size: 0,
+            ending: lifecycle::Ending::NEW,
+            user: UserCode::NONE,
+        }
+    }
 
     #[inline]
     pub(crate) fn state(&self) -> State {

@@ -35,14 +35,16 @@ pub(super) struct JobQueue {
 }
 
 impl JobQueue {
-    pub(super) const NEW: Self = Self {
-        len: 0,
-        load: 0,
-        ring: Ring::new(),
-        lists: [JobList::new(), JobList::new()],
-        arrivals: 0,
-        by_priority: None,
-    };
+    pub(super) const fn new() -> Self {
+        Self {
+            len: 0,
+            load: 0,
+            ring: Ring::new(),
+            lists: [JobList::new(), JobList::new()],
+            arrivals: 0,
+            by_priority: None,
+        }
+    }
 
     pub(super) const BY_PRIORITY: Insert = |list, job| list.insert(job, SortKey::Priority);
 

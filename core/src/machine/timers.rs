@@ -42,15 +42,17 @@ pub(super) struct Timers {
 }
 
 impl Timers {
-    pub(super) const NEW: Self = Self {
-        len: 0,
-        quiet_tick: None,
-        watched: None,
-        lists: [JobList::new(), JobList::new(), JobList::new()],
-        slots: 0,
-        arrivals: 0,
-        horizon: None,
-    };
+    pub(super) const fn new() -> Self {
+        Self {
+            len: 0,
+            quiet_tick: None,
+            watched: None,
+            lists: [JobList::new(), JobList::new(), JobList::new()],
+            slots: 0,
+            arrivals: 0,
+            horizon: None,
+        }
+    }
 
     #[inline]
     pub(super) fn len(&self) -> usize {

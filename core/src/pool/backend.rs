@@ -124,10 +124,7 @@ impl<P: Port> Pool<P> {
     }
 
     /// As [`set_handler`](Self::set_handler), for a handler on the heap.
-    pub fn share_handler(
-        pool: &P::Shared,
-        handler: alloc::sync::Arc<dyn Fn(Overflow<'_, P>) + Send + Sync>,
-    ) {
+    pub fn share_handler(pool: &P::Shared, handler: alloc::sync::Arc<super::job::HandlerFn<P>>) {
         Self::install_handler(pool, Handler::closure(alloc::sync::Arc::downgrade(&handler)));
         pool.keep_until_terminated(handler);
     }

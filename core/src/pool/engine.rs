@@ -55,7 +55,7 @@ impl<K: Platform> Engine<K> {
                 has_hooks: core::sync::atomic::AtomicBool::new(false),
                 #[cfg(feature = "std")]
                 buffers: std::sync::OnceLock::new(),
-                monitor: Monitor::new(platform, lock, Machine::NEW),
+                monitor: Monitor::new(platform, lock, Machine::new()),
             }
         }
     }

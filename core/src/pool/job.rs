@@ -117,10 +117,13 @@ pub(super) struct Handler<P: Port> {
     callee: Callee<P>,
 }
 
+#[cfg(feature = "alloc")]
+pub(super) type HandlerFn<P> = dyn Fn(Overflow<'_, P>) + Send + Sync;
+
 enum Callee<P: Port> {
     Function(fn(Overflow<'_, P>)),
     #[cfg(feature = "alloc")]
-    Closure(alloc::sync::Weak<dyn Fn(Overflow<'_, P>) + Send + Sync>),
+    Closure(alloc::sync::Weak<HandlerFn<P>>),
 }
 
 impl<P: Port> Handler<P> {
@@ -129,9 +132,7 @@ impl<P: Port> Handler<P> {
     }
 
     #[cfg(feature = "alloc")]
-    pub(super) fn closure(
-        closure: alloc::sync::Weak<dyn Fn(Overflow<'_, P>) + Send + Sync>,
-    ) -> Self {
+    pub(super) fn closure(closure: alloc::sync::Weak<HandlerFn<P>>) -> Self {
         Self { offer: Self::offer, callee: Callee::Closure(closure) }
     }
 

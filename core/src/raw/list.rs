@@ -235,7 +235,7 @@ mod index {
 
         #[inline]
         pub(super) unsafe fn note_step(&mut self, link: LinkPtr, steps: usize, order: SortKey) {
-            if steps % STEPS_APART == 0 {
+            if steps.is_multiple_of(STEPS_APART) {
                 // SAFETY: the caller vouches for it.
                 unsafe { self.add(link, order) };
             }

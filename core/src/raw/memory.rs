@@ -66,7 +66,9 @@ impl FreeList {
             // SAFETY: the caller vouches for it.
             unsafe { list.push(start.add(index * words).cast()) };
         }
-        Self { first: list.first, words, ..Self::EMPTY }
+        #[cfg(feature = "alloc")]
+        (list.balance = 0);
+        list
     }
 
     #[inline]
