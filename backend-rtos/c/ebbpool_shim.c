@@ -54,13 +54,6 @@ _Static_assert(PORT_CAN_MASK, "ebbpool's lock needs a port with portSET_INTERRUP
 _Static_assert(configTICK_RATE_HZ >= 2 && configTICK_RATE_HZ <= NANOS_PER_SECOND,
                "ebbpool counts nanoseconds: set configTICK_RATE_HZ between 2 and 1000000000");
 
-/* Every port allows this. The switch comes at once, or as the critical section ends. */
-#ifdef taskYIELD_WITHIN_API
-#define YIELD_IN_CRITICAL_SECTION() taskYIELD_WITHIN_API()
-#else
-#define YIELD_IN_CRITICAL_SECTION() portYIELD_WITHIN_API()
-#endif
-
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
 #define CONTROL_BLOCK_BYTES ((sizeof(StaticTask_t) + 7) & ~(size_t)7)
 
@@ -111,11 +104,13 @@ const struct {
     uint32_t whole_nanos;
     uint32_t fraction;
     uint32_t longest_wait;
+    uint32_t per_high_word;
 } ebbpool_tick = {
     (NANOS_PER_SECOND + configTICK_RATE_HZ - 1) / configTICK_RATE_HZ,
     NANOS_PER_SECOND / configTICK_RATE_HZ,
     ((NANOS_PER_SECOND % configTICK_RATE_HZ) << 32) / configTICK_RATE_HZ,
     SMALLER((uint64_t)portMAX_DELAY, UINT32_MAX) - 1,
+    SMALLER(((uint64_t)configTICK_RATE_HZ << 32) / NANOS_PER_SECOND, UINT32_MAX),
 };
 
 /* Unlike vTaskSetTimeOutState, this is legal in an interrupt. */
@@ -126,6 +121,8 @@ uint64_t ebbpool_ticks(void) {
     unlock(before);
     return (uint32_t)now.xOverflowCount * ((uint64_t)portMAX_DELAY + 1) + now.xTimeOnEntering;
 }
+
+uint32_t ebbpool_tick_count(void) { return (uint32_t)xTaskGetTickCountFromISR(); }
 
 enum { TICKING, STOPPED, UNKNOWN };
 
@@ -179,54 +176,80 @@ uint32_t ebbpool_missed_wakeups(struct sleepers *sleepers) {
     return count;
 }
 
+/* The lock, for a task that will block. On several cores that also takes the scheduler's. */
+static inline uintptr_t lock_to_block(void) {
+#if IS_MULTI_CORE
+    taskENTER_CRITICAL();
+    return 0;
+#else
+    return lock();
+#endif
+}
+
+static inline void unlock_to_block(uintptr_t before) {
+#if IS_MULTI_CORE
+    (void)before;
+    taskEXIT_CRITICAL();
+#else
+    unlock(before);
+#endif
+}
+
+/* The caller holds the lock. Takes the task off the list, if it is there. */
+static inline struct sleeper *unlist(struct sleepers *sleepers, void *task) {
+    struct sleeper **link = &sleepers->first, *sleeper;
+    while ((sleeper = *link) && sleeper->task != task) {
+        link = &sleeper->next;
+    }
+    if (sleeper) {
+        *link = sleeper->next;
+        sleeper->task = NULL;
+    }
+    return sleeper;
+}
+
 /* Sleeps for at most `ticks`, unless the count is no longer `seen`. Returns the count. */
 uint32_t ebbpool_sleep(struct sleepers *sleepers, void *task, uint32_t seen, uint32_t ticks) {
     struct sleeper me;
     me.task = task;
     vListInitialise(&me.event);
 
-    taskENTER_CRITICAL();
+    uintptr_t before = lock_to_block();
     uint32_t count = sleepers->missed_wakeups;
     if (count != seen) {
-        taskEXIT_CRITICAL();
+        unlock_to_block(before);
         return count;
     }
     me.next = sleepers->first;
     sleepers->first = &me;
     vTaskPlaceOnEventList(&me.event, ticks == UINT32_MAX ? portMAX_DELAY : (TickType_t)ticks);
-    YIELD_IN_CRITICAL_SECTION();
-    taskEXIT_CRITICAL();
+    unlock_to_block(before);
+    taskYIELD();
 
-    uintptr_t before = lock();
-    struct sleeper **link = &sleepers->first;
-    while (*link != &me) {
-        link = &(*link)->next;
+    /* After a time-out it is still listed. A waker on another core may still be using it. */
+    if (IS_MULTI_CORE || *(void *volatile *)&me.task) {
+        before = lock();
+        (void)unlist(sleepers, task);
+        unlock(before);
     }
-    *link = me.next;
-    unlock(before);
     return count;
 }
 
 /* The caller holds the lock. Never switches tasks, but says whether the caller should. */
-bool ebbpool_wake(struct sleepers *sleepers, void *task) {
-    for (struct sleeper *sleeper = sleepers->first; sleeper; sleeper = sleeper->next) {
-        if (sleeper->task == task) {
-            return !listLIST_IS_EMPTY(&sleeper->event) && xTaskRemoveFromEventList(&sleeper->event);
-        }
+intptr_t ebbpool_wake(struct sleepers *sleepers, void *task) {
+    struct sleeper *sleeper = unlist(sleepers, task);
+    if (!sleeper) {
+        sleepers->missed_wakeups++;
+        return pdFALSE;
     }
-    sleepers->missed_wakeups++;
-    return false;
+    return listLIST_IS_EMPTY(&sleeper->event) ? pdFALSE : xTaskRemoveFromEventList(&sleeper->event);
 }
 
-/* It is not among the sleepers, so the task can be deleted. */
+/* It is among no pool's sleepers, so the task can be deleted. */
 void ebbpool_sleep_for_good(void) {
-    List_t never;
-    vListInitialise(&never);
+    struct sleepers nobody = {NULL, 0};
     for (;;) {
-        taskENTER_CRITICAL();
-        vTaskPlaceOnEventList(&never, portMAX_DELAY);
-        YIELD_IN_CRITICAL_SECTION();
-        taskEXIT_CRITICAL();
+        (void)ebbpool_sleep(&nobody, xTaskGetCurrentTaskHandle(), 0, UINT32_MAX);
     }
 }
 

@@ -109,7 +109,7 @@ impl PendedCall {
     }
 
     /// Never waits.
-    pub fn pend_from_isr(self, pool: &IsrHandle<impl Port + InterruptParker>) -> bool {
+    pub fn pend_from_isr(self, pool: &IsrHandle<impl Port<Platform: InterruptParker>>) -> bool {
         pool.try_execute(self.into_task()).is_ok()
     }
 

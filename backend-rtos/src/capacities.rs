@@ -25,12 +25,16 @@ impl<T: Send + Sync> Vacant for Option<T> {
     const VACANT: Self = None;
 }
 
-#[rustfmt::skip]
 impl<
-    const WORKERS: usize, const Q: usize, const B: usize, const STACK_BYTES: usize, const R: usize,
-    const T: usize, const RING: usize, const RANKED: usize, const STAMPS: usize, const TIMED: usize,
-    const RANKS: usize,
-> FixedCapacities for Capacities<WORKERS, Q, B, STACK_BYTES, R, T, RING, RANKED, STAMPS, TIMED, RANKS> {
-    type PerWorker<X: Vacant> = [X; WORKERS];
-    type Stack = [u8; STACK_BYTES];
+    const W: usize,
+    const Q: usize,
+    const B: usize,
+    const S: usize,
+    const R: usize,
+    const P: usize,
+    const O: usize,
+> FixedCapacities for Capacities<W, Q, B, S, R, P, O>
+{
+    type PerWorker<T: Vacant> = [T; W];
+    type Stack = [u8; S];
 }

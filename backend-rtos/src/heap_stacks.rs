@@ -9,17 +9,15 @@
 //! 2. A task is put there only once it has left the pool and its seat, with nothing on its stack to drop.
 #![allow(unsafe_code, reason = "creates and deletes tasks")]
 
-use core::{
-    ffi::c_void,
-    sync::atomic::{AtomicPtr, AtomicU32, Ordering::Relaxed},
-};
+use core::ffi::c_void;
 
 use ebbpool_core::{Parker, Pool, SpawnError, ThreadSpawner, WorkerId};
 
 use crate::{
     capacities::{FixedCapacities, Vacant},
-    kernel::{self, TaskRef},
+    kernel::{self, Entry, NewTask, TaskRef},
     port::{FreeRtos, Spawner},
+    seats::Seat,
     shared::Shared,
 };
 
@@ -28,9 +26,8 @@ use crate::{
 ///
 /// Needs `configSUPPORT_DYNAMIC_ALLOCATION`, `INCLUDE_vTaskDelete` and `INCLUDE_vTaskPrioritySet`.
 pub struct HeapStacks {
-    /// The pool that this is part of, once it has started.
-    pool: AtomicPtr<c_void>,
-    priority: AtomicU32,
+    /// What each worker is made from, once the pool has started.
+    task: Shared<NewTask>,
     retired: Shared<TaskRef>,
 }
 
@@ -45,14 +42,21 @@ impl HeapStacks {
             }
         });
     }
+
+    /// For a worker that has left the pool and its seat.
+    fn retire(&self, me: TaskRef) -> ! {
+        self.replace_retired(Some(me));
+        kernel::sink_to_idle();
+        if self.retired.clear_if(me) {
+            // SAFETY: we took it out (rule 1), and nothing uses it (rule 2).
+            unsafe { kernel::delete_task(me) };
+        }
+        kernel::sleep_for_good()
+    }
 }
 
 impl Vacant for HeapStacks {
-    const VACANT: Self = Self {
-        pool: AtomicPtr::new(core::ptr::null_mut()),
-        priority: AtomicU32::new(0),
-        retired: Vacant::VACANT,
-    };
+    const VACANT: Self = Self { task: Vacant::VACANT, retired: Vacant::VACANT };
 }
 
 impl Spawner for HeapStacks {
@@ -60,47 +64,32 @@ impl Spawner for HeapStacks {
 
     type Memory<C: FixedCapacities> = [Option<()>; 0];
 
-    unsafe fn open<C: FixedCapacities>(
-        pool: &'static Pool<FreeRtos<C, Self>>,
-        _: &'static Self::Memory<C>,
-        priority: u32,
-    ) {
-        let spawner = &pool.port().spawner;
-        spawner.priority.store(priority, Relaxed);
-        spawner.pool.store(core::ptr::from_ref(pool).cast_mut().cast(), Relaxed);
+    fn entry<C: FixedCapacities>() -> Entry {
+        work::<C>
     }
 
-    fn spawn<C: FixedCapacities>(
-        port: &FreeRtos<C, Self>,
-        worker: WorkerId,
-    ) -> Result<(), SpawnError> {
-        let spawner = &port.spawner;
-        let (pool, priority) = (spawner.pool.load(Relaxed), spawner.priority.load(Relaxed));
-        if pool.is_null() {
-            return Err(SpawnError);
-        }
-        spawner.replace_retired(None);
-        // SAFETY: `open` has run, so the size is checked and the pool is what `work` expects.
-        port.seat_new_task(worker, (work::<C>, pool), priority, |task| unsafe {
-            kernel::create_task(task)
-        })
+    unsafe fn open(&self, _: &[Seat], task: &NewTask, _: *mut u8, _: usize) {
+        self.task.replace(Some(*task));
+    }
+
+    fn spawn(&self, seat: &Seat, worker: WorkerId) -> Result<(), SpawnError> {
+        self.replace_retired(None);
+        let task = self.task.get().ok_or(SpawnError)?;
+        // SAFETY: the caller of `open` has checked the task, and `work` leaves the seat.
+        let is_seated =
+            unsafe { seat.fill(&task, worker.index(), |task| kernel::create_task(task)) };
+        is_seated.then_some(()).ok_or(SpawnError)
     }
 }
 
 unsafe extern "C" fn work<C: FixedCapacities>(pool: *const c_void) -> ! {
-    // SAFETY: `open` stored a `&'static` of this type.
+    // SAFETY: see `Spawner::entry`.
     let pool = unsafe { &*pool.cast::<Pool<FreeRtos<C, HeapStacks>>>() };
-    let port = pool.port();
-    if let Some(worker) = port.current_worker() {
-        pool.run_worker(worker);
-        port.leave_seat(worker);
+    let (platform, me) = (pool.platform(), pool.platform().current().task());
+    if let Some(worker) = platform.current_worker() {
+        Pool::<FreeRtos<C, HeapStacks>>::run_worker(&pool, worker);
+        platform.seat(worker).into_iter().for_each(|seat| seat.leave(me));
+        pool.vacate(worker);
     }
-    let me = port.current().task();
-    port.spawner.replace_retired(Some(me));
-    kernel::sink_to_idle();
-    if port.spawner.retired.clear_if(me) {
-        // SAFETY: we took it out (rule 1), and nothing uses it (rule 2).
-        unsafe { kernel::delete_task(me) };
-    }
-    kernel::sleep_for_good()
+    platform.spawner.retire(me)
 }

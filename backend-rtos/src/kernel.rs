@@ -24,6 +24,10 @@ impl TaskRef {
     /// Stands for `main` while there is no task at all. It cannot sleep, so it is never woken.
     pub(crate) const BEFORE_ANY: Self = Self(NonNull::dangling());
 
+    pub(crate) fn from_ptr(task: *mut c_void) -> Option<Self> {
+        NonNull::new(task).map(Self)
+    }
+
     pub(crate) fn as_ptr(self) -> *mut c_void {
         self.0.as_ptr()
     }
@@ -43,8 +47,9 @@ pub(crate) struct TaskLimits {
 }
 
 /// A task to create, which will be called `pool_name-number`.
+#[derive(Clone, Copy)]
 #[repr(C)]
-pub(crate) struct NewTask {
+pub struct NewTask {
     pub(crate) entry: Entry,
     pub(crate) argument: *const c_void,
     pub(crate) pool_name: *const u8,
@@ -54,6 +59,9 @@ pub(crate) struct NewTask {
     /// The stack and the control block together.
     pub(crate) bytes: usize,
 }
+
+// SAFETY: it only carries its pointers, which the `unsafe` calls that take it answer for.
+unsafe impl Send for NewTask {}
 
 /// The tasks that sleep in one pool. Only the shim looks inside.
 #[repr(C)]
@@ -99,6 +107,9 @@ unsafe extern "C" {
     fn ebbpool_unlock(before: usize);
 
     safe fn ebbpool_ticks() -> u64;
+    /// The low bits of the tick count.
+    #[link_name = "ebbpool_tick_count"]
+    pub(crate) safe fn tick_count() -> u32;
     #[link_name = "ebbpool_tick_state"]
     pub(crate) safe fn tick_state() -> TickState;
 
@@ -112,10 +123,10 @@ unsafe extern "C" {
     /// from `seen`. Returns that count.
     #[link_name = "ebbpool_sleep"]
     pub(crate) safe fn sleep(sleepers: &Sleepers, me: TaskRef, seen: u32, ticks: u32) -> u32;
-    /// Ends the task's sleep, and says whether it outranks the running task. The caller must be
-    /// inside [`locked`].
+    /// Ends the task's sleep, and gives 1 if it outranks the running task, or else 0. The caller
+    /// must be inside [`locked`].
     #[link_name = "ebbpool_wake"]
-    pub(crate) fn wake(sleepers: &Sleepers, task: TaskRef) -> bool;
+    pub(crate) fn wake(sleepers: &Sleepers, task: TaskRef) -> isize;
     /// Blocks the caller until it is deleted.
     #[link_name = "ebbpool_sleep_for_good"]
     pub(crate) safe fn sleep_for_good() -> !;

@@ -37,6 +37,8 @@ mod shared;
 mod sleeper;
 mod stats;
 
+mod seats;
+
 mod port;
 
 mod heap_stacks;
@@ -51,9 +53,9 @@ mod mutex;
 
 pub use ebbpool_core::{
     Admission, Cancel, Config, ConfigError, Context, Delay, Hooks, Interrupted, IsrHandle, Job,
-    JoinError, Name, Outcome, Overflow, Policy, PoolHandle, Port, Queue, RejectReason, Rejected,
-    Repeat, Scope, ScopedHandle, Settings, ShutdownReport, State, Stats, TaskHandle, Timing,
-    UnrunJobs, WithValue, capacities,
+    JoinError, Name, Outcome, Overflow, Policy, PoolHandle, Port, Queue, RejectError, RejectReason,
+    Rejected, Repeat, RunError, Running, Scope, ScopedHandle, Settings, ShutdownReport, State,
+    Stats, TaskHandle, Timing, UnrunJobs, WithValue, WorkItem, capacities,
 };
 
 pub use self::{
@@ -61,7 +63,7 @@ pub use self::{
     error::{MIN_STACK_BYTES, StartError},
     heap_stacks::HeapStacks,
     mutex::{Mutex, RawMutex},
-    port::{FreeRtos, Spawner},
+    port::{FreeRtos, Kernel, Spawner},
     static_stacks::StaticStacks,
     stats::StatsWithStacks,
     thread_pool::ThreadPool,

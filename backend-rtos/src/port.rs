@@ -1,21 +1,20 @@
 //! Core's port traits, on FreeRTOS.
 //!
-//! 1. The pool's lock is the kernel's. A wake-up is given under it, so no task can be
-//!    pre-empted between choosing a sleeper and waking it. Only the task switch waits until after.
-//! 2. The pool wakes a task only while that task is inside the pool, so it exists.
-//! 3. A seat names a task only while it exists: a worker leaves its seat before it is deleted.
-#![allow(unsafe_code, reason = "implements the lock, and passes task handles to the kernel")]
+//! The pool's lock is the kernel's. A wake-up is given under it, so no task can be pre-empted between
+//! choosing a sleeper and waking it. Only the task switch waits until after.
+#![allow(unsafe_code, reason = "implements the lock, and wakes tasks under it")]
 
-use core::{ffi::c_void, time::Duration};
+use core::{marker::PhantomData, time::Duration};
 
 use ebbpool_core::{
-    Hooks, Instant, InterruptParker, Lock, Name, Overflow, Parker, Pool, Port, SpawnError,
-    ThreadSpawner, WorkerId,
+    Held, Instant, InterruptParker, Lock, ParkReason, Parker, Platform, Pool, Port, SpawnError,
+    ThreadSpawner, UnrunJobs, WorkerId,
 };
 
 use crate::{
     capacities::{FixedCapacities, Vacant},
-    kernel::{self, Entry, NewTask, Sleepers, TICK, TaskRef, TickState},
+    kernel::{self, Entry, NewTask, Sleepers, TICK, TickState},
+    seats::Seat,
     shared::Shared,
     sleeper::Sleeper,
 };
@@ -30,142 +29,78 @@ pub trait Spawner: Vacant + Sized + 'static {
     #[doc(hidden)]
     type Memory<C: FixedCapacities>: Vacant;
 
-    /// Runs as the pool starts, before any other task can use it.
+    /// The body of a worker's task. Its argument is a `&'static Pool<FreeRtos<C, Self>>`.
+    #[doc(hidden)]
+    fn entry<C: FixedCapacities>() -> Entry;
+
+    /// Runs as the pool starts, before any other task can be switched in.
     ///
     /// # Safety
     ///
-    /// Call it once for each `memory`, and only if the kernel allows the stack size and `priority`.
+    /// Call it once for each `memory`, whose stacks are `stride` bytes apart, with a task that the
+    /// kernel allows and whose pointers are `'static`.
     #[doc(hidden)]
-    unsafe fn open<C: FixedCapacities>(
-        pool: &'static Pool<FreeRtos<C, Self>>,
-        memory: &'static Self::Memory<C>,
-        priority: u32,
-    );
+    unsafe fn open(&self, seats: &[Seat], task: &NewTask, memory: *mut u8, stride: usize);
 
     #[doc(hidden)]
-    fn spawn<C: FixedCapacities>(_: &FreeRtos<C, Self>, _: WorkerId) -> Result<(), SpawnError> {
+    fn spawn(&self, _: &Seat, _: WorkerId) -> Result<(), SpawnError> {
         Err(SpawnError)
     }
 }
 
 /// The [`Port`] of a [`ThreadPool<C, S>`](crate::ThreadPool).
-pub struct FreeRtos<C: FixedCapacities, S: Spawner> {
-    pub(crate) name: Shared<&'static str>,
-    pub(crate) hooks: Shared<&'static dyn Hooks>,
-    pub(crate) handler: Shared<fn(Overflow<'_, Self>)>,
-    pub(crate) spawner: S,
-    sleepers: Sleepers,
-    /// The task in each worker slot.
-    seats: C::PerWorker<Shared<TaskRef>>,
-}
-
-impl<C: FixedCapacities, S: Spawner> Vacant for FreeRtos<C, S> {
-    const VACANT: Self = Self {
-        name: Vacant::VACANT,
-        hooks: Vacant::VACANT,
-        handler: Vacant::VACANT,
-        spawner: Vacant::VACANT,
-        sleepers: Sleepers::new(),
-        seats: Vacant::VACANT,
-    };
-}
-
-impl<C: FixedCapacities, S: Spawner> FreeRtos<C, S> {
-    /// Whether the tick count may have fallen behind. Where the kernel cannot say, it is trusted
-    /// only while one of the pool's workers runs.
-    pub fn is_clock_stale(&self) -> bool {
-        match kernel::tick_state() {
-            TickState::Ticking => false,
-            TickState::Stopped => true,
-            TickState::Unknown => self.current_worker().is_none(),
-        }
-    }
-
-    /// Has `create` make a task that runs `entry(argument)`, and seats it before it can run.
-    pub(crate) fn seat_new_task(
-        &self,
-        worker: WorkerId,
-        (entry, argument): (Entry, *const c_void),
-        priority: u32,
-        create: impl FnOnce(&NewTask) -> Option<TaskRef>,
-    ) -> Result<(), SpawnError> {
-        let name = self.name.get().unwrap_or_default();
-        let task = NewTask {
-            entry,
-            argument,
-            pool_name: name.as_ptr(),
-            pool_name_length: name.len(),
-            number: worker.index() + 1,
-            priority,
-            bytes: C::LIMITS.stack_bytes,
-        };
-        kernel::without_task_switches(|| {
-            let task = create(&task).ok_or(SpawnError)?;
-            self.seats.as_ref()[worker.index()].replace(Some(task));
-            Ok(())
-        })
-    }
-
-    /// For a retired worker. A new one may have its seat already.
-    pub(crate) fn leave_seat(&self, worker: WorkerId) {
-        self.seats.as_ref()[worker.index()].clear_if(self.current().task());
-    }
-
-    pub(crate) fn stack_headroom(&self) -> C::PerWorker<Option<usize>> {
-        let mut headroom = C::PerWorker::<Option<usize>>::VACANT;
-        for (bytes, seat) in headroom.as_mut().iter_mut().zip(self.seats.as_ref()) {
-            *bytes = kernel::without_task_switches(|| {
-                // SAFETY: it exists (rule 3), and cannot run to its end meanwhile.
-                seat.get().map(|task| unsafe { kernel::stack_headroom(task) })
-            });
-        }
-        headroom
-    }
-}
+pub struct FreeRtos<C: FixedCapacities, S: Spawner>(PhantomData<(C, S)>);
 
 impl<C: FixedCapacities, S: Spawner> Port for FreeRtos<C, S> {
-    type Lock = KernelLock;
+    type Platform = Kernel<S>;
     type Storage = C;
     type Shared = &'static Pool<Self>;
-    type Hooks = &'static dyn Hooks;
+    type Unrun = UnrunJobs<Self>;
+}
 
-    fn name(&self) -> Name {
-        self.name.get().unwrap_or_default().into()
-    }
+/// A pool's part of FreeRTOS. It knows no capacities, so all pools with one [`Spawner`] share their code.
+pub struct Kernel<S: Spawner> {
+    sleepers: Sleepers,
+    pub(crate) seats: Shared<&'static [Seat]>,
+    pub(crate) spawner: S,
+}
 
-    fn hooks(&self) -> Option<Self::Hooks> {
-        self.hooks.get()
-    }
+impl<S: Spawner> Vacant for Kernel<S> {
+    const VACANT: Self =
+        Self { sleepers: Sleepers::new(), seats: Vacant::VACANT, spawner: Vacant::VACANT };
+}
 
-    fn has_handler(&self) -> bool {
-        self.handler.get().is_some()
-    }
-
-    fn call_handler(&self, overflow: Overflow<'_, Self>) {
-        if let Some(handler) = self.handler.get() {
-            handler(overflow);
-        }
+impl<S: Spawner> Kernel<S> {
+    pub(crate) fn seat(&self, worker: WorkerId) -> Option<&'static Seat> {
+        self.seats.get()?.get(worker.index())
     }
 }
 
-impl<C: FixedCapacities, S: Spawner> ThreadSpawner for FreeRtos<C, S> {
+impl<S: Spawner> Platform for Kernel<S> {
+    type Lock = KernelLock;
+}
+
+impl<S: Spawner> ThreadSpawner for Kernel<S> {
     const RESIDENT: bool = S::RESIDENT;
 
     fn spawn(&self, worker: WorkerId) -> Result<(), SpawnError> {
-        S::spawn(self, worker)
+        // On another core, this waits for the end of `ThreadPool::start`.
+        let seat = kernel::without_task_switches(|| self.seat(worker));
+        self.spawner.spawn(seat.ok_or(SpawnError)?, worker)
     }
 
+    #[inline(never)]
     fn current_worker(&self) -> Option<WorkerId> {
         let me = kernel::current_task()?;
-        self.seats.as_ref().iter().position(|seat| seat.get() == Some(me)).map(WorkerId::new)
+        self.seats.get()?.iter().position(|seat| seat.holds(me)).map(WorkerId::new)
     }
 }
 
-impl<C: FixedCapacities, S: Spawner> Parker for FreeRtos<C, S> {
+impl<S: Spawner> Parker for Kernel<S> {
     type Thread = Sleeper;
 
-    /// Whether a woken task outranks the running one.
-    type Wakeups = bool;
+    /// Not zero if a woken task outranks the running one.
+    type Wakeups = isize;
 
     #[inline]
     fn current(&self) -> Sleeper {
@@ -173,19 +108,19 @@ impl<C: FixedCapacities, S: Spawner> Parker for FreeRtos<C, S> {
     }
 
     #[inline]
-    fn park(&self, me: &Sleeper, deadline: Option<Instant>) {
+    fn park(&self, me: &Sleeper, deadline: Option<Instant>, _: ParkReason) {
         me.sleep(&self.sleepers, deadline);
     }
 
     #[inline]
-    unsafe fn unpark(&self, sleeper: &Sleeper, must_switch: &mut bool) {
-        // SAFETY: under the kernel's lock (rule 1).
+    fn unpark(&self, sleeper: &Sleeper, must_switch: &mut isize, _: Held<'_>) {
+        // SAFETY: under the kernel's lock, which is the pool's.
         *must_switch |= unsafe { kernel::wake(&self.sleepers, sleeper.task()) };
     }
 
     #[inline]
-    fn flush(&self, must_switch: bool) {
-        if must_switch {
+    fn flush(&self, must_switch: isize) {
+        if must_switch != 0 {
             kernel::preempt();
         }
     }
@@ -200,12 +135,26 @@ impl<C: FixedCapacities, S: Spawner> Parker for FreeRtos<C, S> {
         // The shim refuses longer ticks. Saying so here spares a division.
         Duration::new(0, TICK.nanos.get().min(500_000_000))
     }
+
+    #[inline]
+    fn tick(&self) -> Option<u32> {
+        Some(kernel::tick_count())
+    }
+
+    /// Where the kernel cannot say, the count is trusted only while one of the pool's workers runs.
+    fn is_clock_stale(&self, _: Held<'_>) -> bool {
+        match kernel::tick_state() {
+            TickState::Ticking => false,
+            TickState::Stopped => true,
+            TickState::Unknown => self.current_worker().is_none(),
+        }
+    }
 }
 
-impl<C: FixedCapacities, S: Spawner> InterruptParker for FreeRtos<C, S> {
+impl<S: Spawner> InterruptParker for Kernel<S> {
     #[inline]
-    fn flush_from_interrupt(&self, must_switch: bool) {
-        if must_switch {
+    fn flush_from_interrupt(&self, must_switch: isize) {
+        if must_switch != 0 {
             kernel::preempt_from_interrupt();
         }
     }
@@ -215,7 +164,7 @@ impl<C: FixedCapacities, S: Spawner> InterruptParker for FreeRtos<C, S> {
 #[derive(Default)]
 pub struct KernelLock;
 
-// SAFETY: it keeps out all else that may use a pool, and a pool's sections never lock again.
+// SAFETY: it keeps out all else that may use a pool, on every core.
 unsafe impl Lock for KernelLock {
     #[inline(always)]
     fn with<R>(&self, section: impl FnOnce() -> R) -> R {

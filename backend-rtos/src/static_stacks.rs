@@ -7,12 +7,13 @@
 
 use core::{cell::UnsafeCell, ffi::c_void, mem::MaybeUninit};
 
-use ebbpool_core::{Pool, ThreadSpawner, WorkerId};
+use ebbpool_core::{Pool, ThreadSpawner};
 
 use crate::{
     capacities::{FixedCapacities, Vacant},
-    kernel,
+    kernel::{self, Entry, NewTask},
     port::{FreeRtos, Spawner},
+    seats::Seat,
 };
 
 /// The default [`Spawner`], which needs no heap. Every worker's task is created when the pool starts,
@@ -43,29 +44,30 @@ impl Spawner for StaticStacks {
 
     type Memory<C: FixedCapacities> = C::PerWorker<Stack<C::Stack>>;
 
-    unsafe fn open<C: FixedCapacities>(
-        pool: &'static Pool<FreeRtos<C, Self>>,
-        stacks: &'static Self::Memory<C>,
-        priority: u32,
-    ) {
-        let body = (work::<C> as _, core::ptr::from_ref(pool).cast());
-        for (index, stack) in stacks.as_ref().iter().enumerate() {
-            // SAFETY: the stack is static and unused (rule 1), the caller has checked its size, and
-            // the argument is the pool that `work` expects.
-            let seated =
-                pool.port().seat_new_task(WorkerId::new(index), body, priority, |task| unsafe {
-                    kernel::create_task_in(task, stack.0.get().cast())
-                });
-            debug_assert!(seated.is_ok(), "the kernel refuses only a null buffer");
+    fn entry<C: FixedCapacities>() -> Entry {
+        work::<C>
+    }
+
+    unsafe fn open(&self, seats: &[Seat], task: &NewTask, stacks: *mut u8, stride: usize) {
+        for (index, seat) in seats.iter().enumerate() {
+            // SAFETY: the stack is static and unused (rule 1), the caller has checked the task, and
+            // it is never deleted (rule 2).
+            let is_seated = unsafe {
+                seat.fill(task, index, |task| {
+                    kernel::create_task_in(task, stacks.add(index * stride))
+                })
+            };
+            debug_assert!(is_seated, "the kernel refuses only a null buffer");
         }
     }
 }
 
 unsafe extern "C" fn work<C: FixedCapacities>(pool: *const c_void) -> ! {
-    // SAFETY: `open` passed a `&'static` of this type.
+    // SAFETY: see `Spawner::entry`.
     let pool = unsafe { &*pool.cast::<Pool<FreeRtos<C, StaticStacks>>>() };
-    if let Some(worker) = pool.port().current_worker() {
-        pool.run_worker(worker);
+    loop {
+        if let Some(worker) = pool.platform().current_worker() {
+            Pool::<FreeRtos<C, StaticStacks>>::run_worker(&pool, worker);
+        }
     }
-    kernel::sleep_for_good()
 }

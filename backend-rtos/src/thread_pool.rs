@@ -3,15 +3,16 @@
 //! Its stacks are handed to the kernel once, by the one call of `start` that succeeds.
 #![allow(unsafe_code, reason = "hands over the stacks")]
 
-use core::fmt;
+use core::{fmt, ptr};
 
 use ebbpool_core::{Config, Hooks, IsrHandle, Overflow, Pool, PoolHandle};
 
 use crate::{
     capacities::{FixedCapacities, Vacant},
     error::{StartError, check_task},
-    kernel,
-    port::{FreeRtos, KernelLock, Spawner},
+    kernel::{self, NewTask},
+    port::{FreeRtos, Kernel, KernelLock, Spawner},
+    seats::Seat,
     static_stacks::StaticStacks,
     stats::StatsWithStacks,
 };
@@ -36,6 +37,7 @@ use crate::{
 #[repr(C)]
 pub struct ThreadPool<C: FixedCapacities, S: Spawner = StaticStacks> {
     pool: Pool<FreeRtos<C, S>>,
+    seats: C::PerWorker<Seat>,
     memory: S::Memory<C>,
 }
 
@@ -43,19 +45,26 @@ impl<C: FixedCapacities, S: Spawner> ThreadPool<C, S> {
     /// A pool that refuses every task until it is [started](Self::start).
     #[expect(clippy::new_without_default, reason = "only of use in a static")]
     pub const fn new() -> Self {
-        Self { pool: Pool::new(FreeRtos::VACANT, KernelLock), memory: Vacant::VACANT }
+        Self {
+            pool: Pool::new(Kernel::VACANT, KernelLock),
+            seats: Vacant::VACANT,
+            memory: Vacant::VACANT,
+        }
     }
 
     /// Sets the code to run round tasks and workers. Call it before [`start`](Self::start): a worker
     /// keeps the hooks that it started with.
     pub fn hooks(&self, hooks: &'static dyn Hooks) -> &Self {
-        self.pool.port().hooks.replace(Some(hooks));
+        self.pool.set_hooks(hooks);
         self
     }
 
     /// Sets the handler that [`Policy::Custom`](crate::Policy::Custom) offers a task to.
-    pub fn rejection_handler(&self, handler: fn(Overflow<'_, FreeRtos<C, S>>)) -> &Self {
-        self.pool.port().handler.replace(Some(handler));
+    pub fn rejection_handler(
+        &'static self,
+        handler: fn(Overflow<'_, FreeRtos<C, S>>),
+    ) -> &'static Self {
+        Pool::set_handler(&&self.pool, handler);
         self
     }
 
@@ -74,12 +83,30 @@ impl<C: FixedCapacities, S: Spawner> ThreadPool<C, S> {
         config: Config,
     ) -> Result<PoolHandle<FreeRtos<C, S>>, StartError> {
         check_task(C::LIMITS.stack_bytes, priority)?;
+        let task = NewTask {
+            entry: S::entry::<C>(),
+            argument: ptr::from_ref(&self.pool).cast(),
+            pool_name: name.as_ptr(),
+            pool_name_length: name.len(),
+            number: 0,
+            priority,
+            bytes: C::LIMITS.stack_bytes,
+        };
+        let (platform, seats) = (self.pool.platform(), self.seats.as_ref());
+        let stride = size_of::<S::Memory<C>>() / C::LIMITS.workers;
         // No other task may find the pool open but without its workers.
         kernel::without_task_switches(|| {
-            self.pool.start(config, C::LIMITS.workers)?;
-            self.pool.port().name.replace(Some(name));
+            Pool::<FreeRtos<C, S>>::start(&&self.pool, name.into(), &config, C::LIMITS.workers)?;
+            platform.seats.replace(Some(seats));
             // SAFETY: a pool starts only once, and the task was checked above.
-            unsafe { S::open(&self.pool, &self.memory, priority) };
+            unsafe {
+                platform.spawner.open(
+                    seats,
+                    &task,
+                    ptr::from_ref(&self.memory).cast_mut().cast(),
+                    stride,
+                )
+            };
             Ok(self.handle())
         })
     }
@@ -87,7 +114,7 @@ impl<C: FixedCapacities, S: Spawner> ThreadPool<C, S> {
     /// The pool's API, for tasks.
     #[inline]
     pub const fn handle(&'static self) -> PoolHandle<FreeRtos<C, S>> {
-        PoolHandle::new(&self.pool)
+        self.pool.static_handle()
     }
 
     /// The pool's API, for interrupts that may call the kernel.
@@ -101,15 +128,16 @@ impl<C: FixedCapacities, S: Spawner> ThreadPool<C, S> {
     ///
     /// Needs `INCLUDE_uxTaskGetStackHighWaterMark`.
     pub fn stats(&'static self) -> StatsWithStacks<C::PerWorker<Option<usize>>> {
-        let stack_headroom = self.pool.port().stack_headroom();
+        let mut stack_headroom = C::PerWorker::<Option<usize>>::VACANT;
+        for (bytes, seat) in stack_headroom.as_mut().iter_mut().zip(self.seats.as_ref()) {
+            *bytes = seat.stack_headroom();
+        }
         StatsWithStacks { stats: self.handle().stats(), stack_headroom }
     }
 }
 
 impl<C: FixedCapacities, S: Spawner> fmt::Debug for ThreadPool<C, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ThreadPool")
-            .field("name", &self.pool.port().name.get())
-            .finish_non_exhaustive()
+        f.debug_struct("ThreadPool").field("limits", &C::LIMITS).finish_non_exhaustive()
     }
 }

@@ -13,6 +13,8 @@ pub(crate) struct Tick {
     fraction: u32,
     /// The most ticks that a wait can last and still end.
     longest_wait: u32,
+    /// The whole ticks in 2³² nanoseconds.
+    per_high_word: u32,
 }
 
 impl Tick {
@@ -28,14 +30,9 @@ impl Tick {
     /// It is at least one and never more than are needed. A wait of over four seconds may fall
     /// short, so the caller looks at the clock again when it wakes.
     pub(crate) fn to_wait(&self, nanos: u64) -> u32 {
-        let mut scaled = nanos;
-        let mut scale = 1_u32;
-        let ticks = loop {
-            match u32::try_from(scaled) {
-                Ok(nanos) if scale == 1 => break (nanos - 1) / self.nanos + 1,
-                Ok(scaled) => break (scaled / self.nanos).saturating_mul(scale),
-                Err(_) => (scaled, scale) = (scaled / 2, scale.saturating_mul(2)),
-            }
+        let ticks = match (nanos >> 32) as u32 {
+            0 => (nanos as u32 - 1) / self.nanos + 1,
+            high => high.saturating_mul(self.per_high_word),
         };
         ticks.min(self.longest_wait)
     }
@@ -54,6 +51,7 @@ mod tests {
             whole_nanos: (SECOND / hz) as u32,
             fraction: (((SECOND % hz) << 32) / hz) as u32,
             longest_wait: u32::MAX - 1,
+            per_high_word: ((hz << 32) / SECOND) as u32,
         }
     }
 
@@ -80,7 +78,7 @@ mod tests {
     }
 
     #[test]
-    fn a_day_long_wait_wakes_at_most_three_times() {
+    fn a_day_long_wait_wakes_at_most_four_times() {
         for hz in [100, 1000, 1024] {
             let (tick, day) = (tick(hz), 86_400 * SECOND);
             let mut ticks = 0;
@@ -90,7 +88,7 @@ mod tests {
                 wakes += 1;
             }
             assert_eq!(ticks, 86_400 * hz);
-            assert!(wakes <= 3, "{hz} Hz: {wakes}");
+            assert!(wakes <= 4, "{hz} Hz: {wakes}");
         }
     }
 

@@ -4,4 +4,4 @@
 pub mod board;
 mod port;
 
-pub use port::{Harts, SpinLock};
+pub use port::{Harts, SpinLock, Virt};

@@ -2,8 +2,8 @@
 #![no_std]
 #![no_main]
 
-use ebbpool_bare_metal::{Harts, board};
-use ebbpool_core::{Config, Pool, PoolHandle, capacities};
+use ebbpool_bare_metal::Harts;
+use ebbpool_core::{Config, Pool, capacities};
 use semihosting::{println, process};
 
 type Port = Harts<capacities!(workers: 3, queue: 8, closure_bytes: 16, stack_bytes: 0, results: 4)>;
@@ -19,9 +19,8 @@ fn is_prime(number: &u32) -> bool {
 #[riscv_rt::entry]
 fn main() -> ! {
     Harts::boot(&POOL);
-    POOL.start(Config::new(), board::HARTS - 1).unwrap();
+    let pool = Harts::start(&POOL, Config::new()).unwrap();
 
-    let pool = PoolHandle::<Port>::new(&POOL);
     let counts = [0, 1, 2, 3].map(|part| {
         let range = part * RANGE..(part + 1) * RANGE;
         pool.submit(move || range.filter(is_prime).count()).unwrap()

@@ -4,7 +4,8 @@
 use core::{marker::PhantomData, time::Duration};
 
 use ebbpool_core::{
-    Hooks, Instant, Lock, Name, Parker, Pool, Port, SpawnError, Storage, ThreadSpawner, WorkerId,
+    Config, ConfigError, Held, Instant, Lock, ParkReason, Parker, Platform, Pool, PoolHandle, Port,
+    SpawnError, Storage, ThreadSpawner, UnrunJobs, WorkerId,
 };
 
 use crate::board::{self, HARTS, TICK_NANOS};
@@ -28,26 +29,14 @@ unsafe impl Lock for SpinLock {
     }
 }
 
-/// The port of a machine's one pool, whose workers are harts 1 to 3.
-pub struct Harts<S>(PhantomData<S>);
+/// The machine. Its one pool has harts 1 to 3 as workers.
+pub struct Virt;
 
-impl<S: Storage> Harts<S> {
-    /// A pool for a `static`.
-    pub const fn pool() -> Pool<Self> {
-        assert!(S::LIMITS.workers == HARTS - 1, "each worker needs a hart: set `workers` to 3");
-        Pool::new(Self(PhantomData), SpinLock::new())
-    }
-
-    /// Each hart calls this first. It returns on hart 0, and makes the others the pool's workers.
-    pub fn boot(pool: &Pool<Self>) {
-        board::boot();
-        if let Some(worker) = pool.port().current_worker() {
-            pool.run_worker(worker);
-        }
-    }
+impl Platform for Virt {
+    type Lock = SpinLock;
 }
 
-impl<S> Parker for Harts<S> {
+impl Parker for Virt {
     /// A hart's number. Its token is its pending software interrupt.
     type Thread = usize;
 
@@ -58,11 +47,11 @@ impl<S> Parker for Harts<S> {
         board::hart()
     }
 
-    fn park(&self, _: &usize, deadline: Option<Instant>) {
+    fn park(&self, _: &usize, deadline: Option<Instant>, _: ParkReason) {
         board::sleep_until(deadline.map_or(u64::MAX, |at| at.as_nanos().div_ceil(TICK_NANOS)));
     }
 
-    unsafe fn unpark(&self, hart: &usize, wakeups: &mut u8) {
+    fn unpark(&self, hart: &usize, wakeups: &mut u8, _: Held<'_>) {
         *wakeups |= 1 << hart;
     }
 
@@ -79,7 +68,7 @@ impl<S> Parker for Harts<S> {
     }
 }
 
-impl<S> ThreadSpawner for Harts<S> {
+impl ThreadSpawner for Virt {
     const RESIDENT: bool = true;
 
     fn spawn(&self, _: WorkerId) -> Result<(), SpawnError> {
@@ -91,17 +80,41 @@ impl<S> ThreadSpawner for Harts<S> {
     }
 }
 
+/// The port: that machine, with a storage from `capacities!`.
+pub struct Harts<S>(PhantomData<S>);
+
 impl<S: Storage> Port for Harts<S> {
-    type Lock = SpinLock;
+    type Platform = Virt;
     type Storage = S;
     type Shared = &'static Pool<Self>;
-    type Hooks = &'static dyn Hooks;
+    type Unrun = UnrunJobs<Self>;
+}
 
-    fn name(&self) -> Name {
-        "harts".into()
+impl<S: Storage> Harts<S> {
+    /// A pool for a `static`.
+    pub const fn pool() -> Pool<Self> {
+        assert!(S::LIMITS.workers == HARTS - 1, "each worker needs a hart: set `workers` to 3");
+        Pool::new(Virt, SpinLock::new())
     }
 
-    fn hooks(&self) -> Option<Self::Hooks> {
-        None
+    /// Each hart calls this first. It returns on hart 0, and makes the others the pool's workers.
+    pub fn boot(pool: &'static Pool<Self>) {
+        board::boot();
+        if let Some(worker) = Virt.current_worker() {
+            Pool::<Self>::run_worker(&pool, worker);
+        }
+    }
+
+    /// Opens the pool.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the settings cannot work, or it was started before.
+    pub fn start(
+        pool: &'static Pool<Self>,
+        config: Config,
+    ) -> Result<PoolHandle<Self>, ConfigError> {
+        Pool::<Self>::start(&pool, "harts".into(), &config, HARTS - 1)?;
+        Ok(pool.static_handle())
     }
 }

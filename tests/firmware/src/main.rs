@@ -19,8 +19,10 @@ mod locking;
 mod mutex;
 mod notifications;
 mod shared;
+mod stale_clock;
 mod starting;
 mod storm;
+mod storm_items;
 mod trace_file;
 mod workers;
 
@@ -85,6 +87,9 @@ fn run_those_that_rely_on_priorities() {
         clock::three_hours_take_three_hours,
         clock::a_wait_beyond_the_tick_range_ends_on_time,
         clock::a_delay_is_never_early_and_lets_others_run,
+        stale_clock::a_job_that_ends_a_tickless_sleep_has_not_waited,
+        stale_clock::a_delay_that_ends_a_tickless_sleep_is_not_early,
+        stale_clock::a_timer_set_while_the_scheduler_is_suspended_is_not_early,
         starting::the_minimum_stack_carries_a_worker_through_its_life,
         interrupts::an_idle_worker_runs_as_the_interrupt_ends,
         interrupts::an_empty_pool_grows_only_if_its_stacks_are_static,
@@ -95,6 +100,8 @@ fn run_those_that_rely_on_priorities() {
         locking::an_interrupt_above_the_kernel_never_waits_for_the_pool,
         workers::workers_retire_and_regrow_while_the_idle_task_starves,
         workers::headroom_shrinks_by_what_a_task_uses,
+        workers::a_watchdog_learns_which_job_is_stuck,
+        workers::timing_counts_the_wait_behind_a_busy_worker,
         workers::the_handler_is_offered_what_does_not_fit,
         workers::a_priority_queue_runs_the_urgent_first,
         c_export::a_pended_call_waits_for_room_no_longer_than_it_was_told,

@@ -7,7 +7,6 @@ use board::{
     checks::{KERNEL, yield_now},
     println,
 };
-use ebbpool_core::Port;
 use ebbpool_rtos::{Config, FreeRtos};
 use ebbpool_scenarios::{Line, Replay, Replayed, Rig, Stage, scenarios};
 
@@ -51,7 +50,7 @@ impl AtPriority {
         let memory = (&raw mut STAGE).cast::<Stage<Kernel>>();
         // SAFETY: only this task comes here, and the last stage's tasks ended with their pool.
         let stage = unsafe {
-            memory.write(Stage::new(<Kernel as Port>::Lock::default()));
+            memory.write(Stage::new(Default::default()));
             &*memory
         };
         with_pool(config, |pool| {

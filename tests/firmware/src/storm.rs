@@ -1,4 +1,4 @@
-//! An interrupt, the tick hook and two tasks submit at once, while the pool grows, ebbs, changes
+//! An interrupt, the tick hook and two tasks submit and post at once, while the pool grows, ebbs, changes
 //! policy and stops.
 //!
 //! The interrupt's period drifts, so over the run it lands on every instruction of the pool.
@@ -7,16 +7,16 @@ use core::{cell::RefCell, mem::ManuallyDrop, time::Duration};
 
 use board::{
     Slot, Task,
-    checks::{is_asleep, set_tick_hook},
+    checks::{is_asleep, is_in_task_named, set_tick_hook},
     println, sleep_ticks, timer,
 };
 use critical_section::Mutex;
-use ebbpool_core::ThreadSpawner;
 use ebbpool_rtos::{Admission, Config, Policy, Queue, State};
 
 use crate::{
     counter::Counter,
     fixture::{ABOVE_WORKERS, Handle, eventually, with_pool},
+    storm_items,
 };
 
 const TASKS: u32 = 100_000;
@@ -90,9 +90,9 @@ fn pool() -> Option<Handle> {
     POOL.get()
 }
 
-fn task(pool: Handle, ticket: Ticket) -> impl FnOnce() {
+fn task(ticket: Ticket) -> impl FnOnce() {
     move || {
-        let is_worker = pool.port().current_worker().is_some();
+        let is_worker = is_in_task_named(b"pool-");
         ticket.meet(if is_worker { Fate::RanOnWorker } else { Fate::RanOnCaller });
     }
 }
@@ -102,7 +102,8 @@ fn tell(fate: Fate) {
 }
 
 fn submit_from_task(pool: Handle, source: Source) {
-    match pool.execute(task(pool, Ticket::issue())) {
+    storm_items::step_in_task(pool, ISSUED.get());
+    match pool.execute(task(Ticket::issue())) {
         Ok(Admission::Accepted) => {
             ACCEPTED[source as usize].bump();
             tell(Fate::RanOnWorker);
@@ -119,6 +120,7 @@ fn submit_from_task(pool: Handle, source: Source) {
 
 fn submit_from_interrupt(source: Source) -> Option<()> {
     let pool = pool()?;
+    storm_items::step_in_interrupt(pool, ISSUED.get());
     let run = |ticket: Ticket| ticket.meet(Fate::RanOnWorker);
     match pool.isr().try_execute_on(Ticket::issue(), run) {
         Ok(_) => {
@@ -152,7 +154,7 @@ fn submit_bursts() {
 }
 
 pub fn every_task_has_exactly_one_fate() {
-    static URGENT: Task<1280> = Task::new();
+    static URGENT: Task<1792> = Task::new();
     let sizes = Config::new().core_size(0).max_size(3).queue(Queue::Bounded(4));
     with_pool(sizes.keep_alive(Duration::from_micros(1)), |pool| {
         POOL.set(Some(pool));
@@ -161,6 +163,9 @@ pub fn every_task_has_exactly_one_fate() {
         URGENT.spawn(c"urgent", ABOVE_WORKERS, submit_bursts);
         while ISSUED.get() < TASKS + AFTER_SHUTDOWN || pool.state() != State::Terminated {
             submit_from_task(pool, Source::LowTask);
+            if ISSUED.get().is_multiple_of(64) {
+                storm_items::assert_no_post_is_lost();
+            }
             // Now and then workers retire at once, and have to be started again.
             let keep_alive = Duration::from_micros((ISSUED.get() / 1000 % 2).into());
             pool.set_keep_alive(keep_alive).unwrap();
@@ -178,7 +183,10 @@ pub fn every_task_has_exactly_one_fate() {
         assert_eq!(met.iter().sum::<u32>(), ISSUED.get());
         let [on_workers, _, dropped, returned] = met.map(u64::from);
         let stats = pool.stats();
-        assert_eq!((stats.completed, stats.rejected), (on_workers, dropped + returned));
+        let (item_runs, refused_posts) = storm_items::tally(pool);
+        assert_eq!(stats.completed, on_workers + item_runs);
+        assert_eq!(stats.rejected, dropped + returned + refused_posts);
+        assert_eq!(stats.accepted, stats.completed + stats.cancelled);
         assert!(met.iter().chain(&accepted).all(|&count| count >= 100), "the storm missed a case");
     });
 }

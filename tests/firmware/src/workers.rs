@@ -2,7 +2,8 @@
 
 use core::{hint::black_box, time::Duration};
 
-use ebbpool_rtos::{Admission, Config, Hooks, Policy, Queue, capacities};
+use board::checks::KERNEL;
+use ebbpool_rtos::{Admission, Config, Hooks, Policy, Queue, WorkItem, capacities};
 
 use crate::{
     counter::Counter,
@@ -76,5 +77,39 @@ pub fn a_priority_queue_runs_the_urgent_first() {
         }
         pool.wait_idle();
         assert_eq!(TURN.get(), 5);
+    });
+}
+
+type Timed = capacities!(workers: 2, queue: 2, closure_bytes: 4, stack_bytes: 1536, timing: true);
+
+/// The watchdog outranks the workers, as it must to see one that spins.
+pub fn a_watchdog_learns_which_job_is_stuck() {
+    static RELEASES: Counter = Counter::new();
+    static SENSOR: WorkItem<()> =
+        WorkItem::new((), |(), _| while RELEASES.get() == 0 {}).named("sensor");
+
+    with_unstarted(|pool: Pool<Timed>| {
+        let pool = start(pool, Config::new().timing(true));
+        board::set_priority(ABOVE_WORKERS);
+        pool.named("quick").execute(|| ()).unwrap();
+        pool.post(&SENSOR).unwrap();
+        board::sleep_ticks(KERNEL.tick_rate_hz / 10);
+
+        let mut running = pool.running_iter();
+        let stuck = running.next().unwrap();
+        assert!(stuck.name == Some("sensor") && running.next().is_none());
+        assert!(stuck.elapsed.is_some_and(|elapsed| (80..=100).contains(&elapsed.as_millis())));
+        RELEASES.bump();
+    });
+}
+
+pub fn timing_counts_the_wait_behind_a_busy_worker() {
+    with_unstarted(|pool: Pool<Timed>| {
+        let pool = start(pool, Config::new().max_size(1).timing(true));
+        pool.execute(|| board::sleep_ticks(KERNEL.tick_rate_hz / 10)).unwrap();
+        pool.execute(|| ()).unwrap();
+        pool.wait_idle();
+        let waited = pool.stats().timing.unwrap().waited;
+        assert!((80..=120).contains(&waited.as_millis()), "{waited:?}");
     });
 }

@@ -2,7 +2,7 @@
 #![no_std]
 #![no_main]
 
-use ebbpool_rtos::{ThreadPool, capacities};
+use ebbpool_rtos::{ThreadPool, WorkItem, capacities};
 
 const QUEUE: usize = 16;
 const CLOSURE_BYTES: usize = 24;
@@ -21,6 +21,8 @@ macro_rules! overhead {
 fn main() -> ! {
     // In steps of two, which padding cannot disturb.
     let per_worker = (overhead!(4) - overhead!(2)) / 2;
-    board::println!("{} {per_worker}", overhead!(4) - 4 * per_worker);
+    board::println!("ram_pool {}", overhead!(4) - 4 * per_worker);
+    board::println!("ram_worker {per_worker}");
+    board::println!("ram_item {}", size_of::<WorkItem<()>>());
     board::exit(0)
 }

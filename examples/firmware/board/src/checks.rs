@@ -40,6 +40,7 @@ unsafe extern "C" {
     #[cfg(feature = "heap")]
     safe fn xPortGetFreeHeapSize() -> usize;
     fn xTaskGetHandle(name: *const c_char) -> *mut c_void;
+    fn pcTaskGetName(task: *mut c_void) -> *const c_char;
     fn eTaskGetState(task: *mut c_void) -> u8;
     fn vTaskDelete(task: *mut c_void);
     fn vTaskSuspendAll();
@@ -119,6 +120,12 @@ pub fn free_heap() -> usize {
 /// Whether there is a task called `name`.
 pub fn has_task(name: &CStr) -> bool {
     with_task(name, drop).is_some()
+}
+
+/// Whether the calling task's name begins with `prefix`.
+pub fn is_in_task_named(prefix: &[u8]) -> bool {
+    // SAFETY: null means the calling task, whose name is a C string that lasts as long as it does.
+    unsafe { CStr::from_ptr(pcTaskGetName(core::ptr::null_mut())) }.to_bytes().starts_with(prefix)
 }
 
 /// Whether there is a task called `name` that is blocked or suspended.

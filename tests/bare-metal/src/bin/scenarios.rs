@@ -4,8 +4,8 @@
 
 use core::time::Duration;
 
-use ebbpool_bare_metal::{Harts, SpinLock, board};
-use ebbpool_core::{Parker, Pool, PoolHandle, capacities};
+use ebbpool_bare_metal::{Harts, SpinLock, Virt, board};
+use ebbpool_core::{ParkReason, Parker, Pool, capacities};
 use ebbpool_scenarios::{Rig, Stage, scenarios};
 use semihosting::{println, process};
 
@@ -16,13 +16,13 @@ type Port = Harts<
 static POOL: Pool<Port> = Harts::pool();
 static STAGE: Stage<Port> = Stage::new(SpinLock::new());
 
-struct Polling(&'static Port);
+struct Polling;
 
 impl Rig for Polling {
     fn settle(&mut self, is_expected: &mut dyn FnMut() -> bool) -> bool {
-        let limit = self.0.now().plus(Duration::from_secs(10));
+        let limit = Virt.now().plus(Duration::from_secs(10));
         while !is_expected() {
-            if self.0.now() > limit {
+            if Virt.now() > limit {
                 return false;
             }
             self.pass(Duration::from_micros(200));
@@ -31,9 +31,9 @@ impl Rig for Polling {
     }
 
     fn pass(&mut self, span: Duration) {
-        let end = self.0.now().plus(span);
-        while self.0.now() <= end {
-            self.0.park(&self.0.current(), Some(end));
+        let end = Virt.now().plus(span);
+        while Virt.now() <= end {
+            Virt.park(&Virt.current(), Some(end), ParkReason::Other);
         }
     }
 }
@@ -46,7 +46,6 @@ fn main() -> ! {
         process::exit(0);
     };
     println!("{}", scenario.name);
-    POOL.start(scenario.config, 3).unwrap();
-    scenario.run(&PoolHandle::new(&POOL), &STAGE, &mut Polling(POOL.port()));
+    scenario.run(&Harts::start(&POOL, scenario.config).unwrap(), &STAGE, &mut Polling);
     board::restart()
 }

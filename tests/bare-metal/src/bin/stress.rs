@@ -21,7 +21,7 @@ type Port = Harts<
 >;
 
 static STORAGE: Pool<Port> = Harts::pool();
-static POOL: PoolHandle<Port> = PoolHandle::new(&STORAGE);
+static POOL: PoolHandle<Port> = STORAGE.static_handle();
 
 const TASKS: usize = 100_000;
 const RAN: u8 = 1;
@@ -106,7 +106,7 @@ fn step(random: &mut Rng) -> bool {
 #[riscv_rt::entry]
 fn main() -> ! {
     Harts::boot(&STORAGE);
-    STORAGE.start(Config::new().keep_alive(Duration::from_micros(50)), HARTS - 1).unwrap();
+    Harts::start(&STORAGE, Config::new().keep_alive(Duration::from_micros(50))).unwrap();
     meet_on_three_harts();
 
     let (mut random, mut cancelled) = (Rng::with_seed(4), 0);

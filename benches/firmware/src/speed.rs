@@ -1,41 +1,30 @@
 //! Counts the instructions that one job costs, through a pool and through a plain queue.
-#![no_std]
-#![no_main]
-
-mod plain_queue;
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use bench::{ABOVE_WORKER, BELOW_WORKER, NANOS_PER_INSTRUCTION, WORKER};
-use board::{Task, println, timer};
-use ebbpool_rtos::{Config, ThreadPool, capacities};
+use board::{println, timer};
+use ebbpool_rtos::{PoolHandle, Port};
 
-const BURST: usize = 16;
+use crate::{
+    ABOVE_WORKER, BELOW_WORKER, NANOS_PER_INSTRUCTION, WORKER,
+    plain_queue::{self, LENGTH as BURST, Payload},
+};
+
 const ROUNDS: u32 = 20;
 
-type Payload = [u32; 3];
-
-static POOL: ThreadPool<
-    capacities!(workers: 4, queue: BURST, closure_bytes: size_of::<Payload>(), stack_bytes: 1024),
-> = ThreadPool::new();
 static SUM: AtomicU32 = AtomicU32::new(0);
 
-/// Starts both contenders.
-#[board::entry]
-fn main() -> ! {
-    static SUBMITTER: Task<2048> = Task::new();
-    POOL.start("pool", WORKER, Config::new().max_size(1)).unwrap();
+/// Prints the cost of each way, and exits. `pool` must have one worker.
+#[inline]
+pub fn compare<P: Port>(name: &str, pool: impl Fn() -> PoolHandle<P>) -> ! {
     plain_queue::start(WORKER);
-    SUBMITTER.spawn(c"submitter", BELOW_WORKER, compare);
-    board::start_scheduler()
-}
-
-fn compare() {
     let by_queue = |payload| plain_queue::send(job, payload);
-    let by_pool = |payload| POOL.handle().execute(move || job(payload)).is_ok();
-    println!("queue {} {}", cost(BELOW_WORKER, by_queue), cost(ABOVE_WORKER, by_queue));
-    println!("pool {} {}", cost(BELOW_WORKER, by_pool), cost(ABOVE_WORKER, by_pool));
-    board::exit(0);
+    let by_pool = |payload| pool().execute(move || job(payload)).is_ok();
+    for (way, priority) in [("wake", BELOW_WORKER), ("burst", ABOVE_WORKER)] {
+        println!("{name}_{way}_queue {}", cost(priority, by_queue));
+        println!("{name}_{way} {}", cost(priority, by_pool));
+    }
+    board::exit(0)
 }
 
 fn job([a, b, c]: Payload) {
