@@ -3,6 +3,9 @@
 #[doc = include_str!("../../../README.md")]
 struct Readme;
 
+#[doc = include_str!("../../../docs/services.md")]
+struct Services;
+
 #[doc = include_str!("../../../docs/sizing.md")]
 struct Sizing;
 
