@@ -13,7 +13,7 @@ static POOL: Pool<Port> = Harts::pool();
 const RANGE: u32 = 25_000;
 
 fn is_prime(number: &u32) -> bool {
-    *number > 1 && (2..=number.isqrt()).all(|divisor| number % divisor != 0)
+    *number > 1 && (2..=number.isqrt()).all(|divisor| !number.is_multiple_of(divisor))
 }
 
 #[riscv_rt::entry]
