@@ -71,9 +71,9 @@ impl<P: Port> PoolHandle<P> {
         self.engine().lock(|machine, guard| machine.withdraw_item(item, guard))
     }
 
-    /// Waits for at most `limit` until `item` is neither pending nor running on this pool, and says
-    /// whether it is so. With `Duration::MAX`, a worker runs the item in place. In the item's own
-    /// function it gives false at once.
+    /// Waits for at most `limit` until `item` is neither pending nor running, and says whether it is
+    /// so. With `Duration::MAX`, a worker runs the item in place. In the item's own function, and
+    /// while another pool has the item, it gives false at once.
     pub fn wait_for<T: Send>(&self, item: &'static WorkItem<T>, limit: Duration) -> bool {
         self.engine().wait_for_item(item.erase(), limit)
     }
@@ -124,8 +124,11 @@ impl<K: Platform> Engine<K> {
         loop {
             let mut turn = worker.map(|id| Turn::new(id, true));
             let help = self.wait(item.wait_queue(), |machine, guard, _| {
-                if !matches!(item.owner(guard), Owner::ThisPool) {
-                    return Wait::Over(None);
+                let give_up = Wait::Over(Some(Help::GiveUp(JoinError::CANCELLED)));
+                match item.owner(guard) {
+                    Owner::Nobody => return Wait::Over(None),
+                    Owner::AnotherPool => return give_up,
+                    Owner::ThisPool => {}
                 }
                 match &mut turn {
                     Some(turn)
@@ -134,7 +137,7 @@ impl<K: Platform> Engine<K> {
                     {
                         machine.help(&item.tracked, Deadline::NONE, Some(turn), guard).into()
                     }
-                    _ if guard.now() >= end => Wait::Over(Some(Help::GiveUp(JoinError::CANCELLED))),
+                    _ if guard.now() >= end => give_up,
                     _ => Wait::Until(end),
                 }
             });

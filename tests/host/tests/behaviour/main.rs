@@ -12,6 +12,7 @@ mod failed_starts;
 mod handles;
 mod hooks;
 mod invoke;
+mod items;
 mod map;
 mod messages;
 mod on_a_worker;

@@ -8,6 +8,7 @@ mod extremes;
 mod fixed_storage;
 mod interrupts;
 mod invoke;
+mod items;
 mod keep_alive;
 mod messages;
 mod mutex;
