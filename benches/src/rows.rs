@@ -6,7 +6,7 @@ use crate::{
     jdk,
     measure::Entrant,
     pools::{Channel, Ebbpool, Qubit, WithTimer},
-    programs::{awaiting::Clients, map, pipeline, scopes, timeouts},
+    programs::{awaiting::Clients, keyed, map, pipeline, scopes, timeouts},
     workloads::{Load, Task, Workload, beside_busy_threads},
 };
 
@@ -14,6 +14,7 @@ use crate::{
 pub enum Group {
     Programs,
     Floods,
+    Services,
     Costs,
     Others,
 }
@@ -23,6 +24,7 @@ impl Group {
         match self {
             Self::Programs => "whole programs",
             Self::Floods => "floods",
+            Self::Services => "services",
             Self::Costs => "processor time and memory",
             Self::Others => "other shapes",
         }
@@ -61,6 +63,7 @@ const FLOOD: u64 = 320_000;
 const SHORT_TASKS: Workload = Workload::Flood { producers: 1, task: Task::Spin(micros(1)) };
 /// Keeps two workers busy half the time.
 const HALF_LOAD: Load = Load { task: micros(100), gap: micros(100), is_random: true };
+const ONE_CLIENT: Clients = Clients { count: 1, work: Duration::ZERO };
 const MANY_CLIENTS: Clients = Clients { count: 64, work: micros(5) };
 
 const fn micros(count: u64) -> Duration {
@@ -75,6 +78,7 @@ pub fn all(with_jdk: bool) -> Vec<Row> {
     let mut table = Table { rows: Vec::new(), group: Group::Programs, with_jdk };
     table.programs();
     table.floods();
+    table.services();
     table.costs();
     table.others();
     table.rows
@@ -136,6 +140,35 @@ impl Table {
         self.program("flood 1×2, a timer pending", 0.6, FLOOD, &[
             ("ebbpool", |tasks| empty_tasks(1).run::<WithTimer>(tasks, 2, None)),
             ("channel", |tasks| empty_tasks(1).run::<Channel>(tasks, 2, None)),
+        ]);
+    }
+
+    #[rustfmt::skip]
+    fn services(&mut self) {
+        self.group = Group::Services;
+        self.program("keyed, a thousand keys", 3.0, 1_000_000, &[
+            ("ebbpool", |tasks| keyed::keyed(tasks, 1_000, None)),
+            ("plain tasks", |tasks| keyed::plain(tasks, None)),
+        ]);
+        self.program("keyed, a million keys", 3.0, 1_000_000, &[
+            ("ebbpool", |tasks| keyed::keyed(tasks, 1_000_000, None)),
+            ("plain tasks", |tasks| keyed::plain(tasks, None)),
+        ]);
+        self.program("keyed, a thousand keys, bounded", 3.0, 1_000_000, &[
+            ("ebbpool", |tasks| keyed::keyed(tasks, 1_000, Some(BOUND))),
+            ("plain tasks", |tasks| keyed::plain(tasks, Some(BOUND))),
+        ]);
+        self.program("keyed, a million keys, bounded", 3.0, 1_000_000, &[
+            ("ebbpool", |tasks| keyed::keyed(tasks, 1_000_000, Some(BOUND))),
+            ("plain tasks", |tasks| keyed::plain(tasks, Some(BOUND))),
+        ]);
+        self.program("run, from one tokio task", 1.1, 3_000, &[
+            ("ebbpool", |calls| ONE_CLIENT.run(calls)),
+            ("spawn_blocking", |calls| ONE_CLIENT.spawn_blocking(calls)),
+        ]);
+        self.program("run, from 64 tokio tasks", 1.1, 19_200, &[
+            ("ebbpool", |calls| MANY_CLIENTS.run(calls)),
+            ("spawn_blocking", |calls| MANY_CLIENTS.spawn_blocking(calls)),
         ]);
     }
 

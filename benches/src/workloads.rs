@@ -97,7 +97,7 @@ struct Line(AtomicU64);
 pub static DONE: Tally = Tally([const { Line(AtomicU64::new(0)) }; 128]);
 
 impl Tally {
-    pub fn add(&self, amount: u64) {
+    fn add(&self, amount: u64) {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         thread_local!(static LINE: usize = THREADS.fetch_add(1, Relaxed) % 128);
         let line = &self.0[LINE.with(|line| *line)].0;

@@ -23,6 +23,15 @@ impl Clients {
         })
     }
 
+    pub fn run(self, calls: u64) -> f64 {
+        let pool = super::ebbpool();
+        let handle = pool.handle();
+        self.call(calls, move |number| {
+            let task = handle.run(move || self.work(number));
+            async { task.await.unwrap() }
+        })
+    }
+
     pub fn spawn_blocking(self, calls: u64) -> f64 {
         self.call(calls, move |number| async move {
             tokio::task::spawn_blocking(move || self.work(number)).await.unwrap()

@@ -20,7 +20,7 @@ fn work(item: u64) -> u64 {
 
 pub fn ebbpool(items: u64) -> f64 {
     let pool = super::ebbpool();
-    timed(items, || assert!(pool.map(source(items), work).map(Result::unwrap).eq(0..items)))
+    timed(items, || assert!(pool.map(source(items), work).values().eq(0..items)))
 }
 
 /// It keeps no order.

@@ -3,6 +3,7 @@
 //! Each function takes the number of tasks, and gives nanoseconds a task.
 
 pub mod awaiting;
+pub mod keyed;
 pub mod map;
 pub mod pipeline;
 pub mod scopes;
@@ -14,8 +15,7 @@ const WORKERS: usize = 2;
 
 /// A pool with the default settings.
 fn ebbpool() -> ebbpool::ThreadPool {
-    let pool = ebbpool::ThreadPool::builder().max_size(WORKERS).build().unwrap();
-    Ebbpool(pool).with_workers_started(WORKERS).0
+    Ebbpool(ebbpool::ThreadPool::new(WORKERS)).with_workers_started(WORKERS).0
 }
 
 fn rayon() -> rayon::ThreadPool {
