@@ -10,7 +10,7 @@ use std::{
     process::ExitCode,
 };
 
-use ebbpool::{Queue, ThreadPool};
+use ebbpool::ThreadPool;
 use indicatif::{ProgressBar, ProgressIterator};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
@@ -37,18 +37,17 @@ fn main() -> ExitCode {
 /// Returns whether everything could be read.
 fn checksum_tree(root: &Path) -> io::Result<bool> {
     let (files, mut is_whole) = list_files(root);
-    let pool = ThreadPool::builder().name("checksum").queue(Queue::Bounded(64)).build();
-    let pool = pool.map_err(io::Error::other)?;
+    let pool = ThreadPool::default();
 
-    // `map` is the back-pressure: it keeps a few files in flight and yields them in order, so a
-    // slow reader of our output slows the pool down.
-    let results = pool.map(files.clone(), |path| sha256(&path));
+    // `map` is the back-pressure: it keeps a bounded number of files in flight and yields them in
+    // order, so a slow reader of our output slows the pool down.
+    let results = pool.map(files.clone(), |path| sha256(&path)).values();
 
     let progress = ProgressBar::new(files.len() as u64);
     let mut output = BufWriter::new(io::stdout().lock());
     let shares_the_screen = output.get_ref().is_terminal();
     for (path, result) in files.iter().zip(results).progress_with(progress.clone()) {
-        match result.map_err(io::Error::other)? {
+        match result {
             Ok(digest) if shares_the_screen => {
                 progress.suspend(|| write_line(&mut output, &digest, path).and(output.flush()))?;
             }

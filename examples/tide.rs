@@ -15,6 +15,7 @@ const FRAME: Duration = Duration::from_millis(50);
 const ARRIVALS: [usize; 16] = [1, 0, 1, 1, 2, 3, 4, 6, 8, 12, 8, 4, 2, 1, 0, 1];
 
 fn main() -> Result<(), Box<dyn Error>> {
+    // With a queue named, the JDK's rules apply: the queue fills, then the pool grows, then it refuses.
     let pool = ThreadPool::builder()
         .core_size(CORE)
         .max_size(MAX)

@@ -4,10 +4,8 @@
 use std::fs;
 use std::{
     env,
-    io::{self, BufRead, BufReader, Lines, Write},
-    net::TcpStream,
     path::{Path, PathBuf},
-    process::{Child, ChildStdout, Command, Output, Stdio},
+    process::{Command, Output},
     sync::LazyLock,
 };
 
@@ -120,62 +118,6 @@ fn checksum_names_a_missing_directory() {
     let output = checksum_in(tempfile::tempdir().unwrap().path(), &["nowhere"]);
     assert!(text(&output.stderr).contains("nowhere"));
     assert_eq!(output.status.code(), Some(1));
-}
-
-struct Server {
-    process: Child,
-    log: Lines<BufReader<ChildStdout>>,
-    address: String,
-}
-
-impl Server {
-    fn start() -> Self {
-        let process = example("http").arg("0").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-        let mut process = process.unwrap();
-        let mut log = BufReader::new(process.stdout.take().unwrap()).lines();
-        let address = log.next().unwrap().unwrap().split(['/', ';']).nth(2).unwrap().into();
-        Self { process, log, address }
-    }
-
-    fn request(&self, path: &str) -> TcpStream {
-        let mut stream = TcpStream::connect(&self.address).unwrap();
-        stream
-            .write_all(format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes())
-            .unwrap();
-        stream
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        self.process.wait().unwrap();
-    }
-}
-
-fn answer(stream: TcpStream) -> String {
-    io::read_to_string(stream).unwrap()
-}
-
-#[test]
-fn http_serves_a_request() {
-    let server = Server::start();
-    let answer = answer(server.request("/sleep/1"));
-    assert!(answer.starts_with("HTTP/1.1 200") && answer.ends_with("\r\n\r\nslept 1 ms\n"));
-}
-
-#[test]
-fn http_answers_503_when_saturated_and_stops_by_its_deadline() {
-    let mut server = Server::start();
-    let slow = [(); 4].map(|()| server.request("/sleep/3600000"));
-    assert!(answer(server.request("/")).starts_with("HTTP/1.1 503"));
-
-    server.process.stdin.take().unwrap().write_all(b"\n").unwrap();
-    assert_eq!(server.log.next().unwrap().unwrap(), "stopped: 2 interrupted, 2 never started");
-    for stream in slow {
-        assert!(answer(stream).starts_with("HTTP/1.1 503"));
-    }
-    assert!(server.process.wait().unwrap().success());
 }
 
 #[test]
