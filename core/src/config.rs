@@ -1,5 +1,8 @@
 //! A pool's settings, and which of them can work together.
 
+#[cfg(feature = "humantime")]
+mod file;
+
 use core::{fmt, time::Duration};
 
 use crate::{ctl::MOST_WORKERS, storage::Limits};
@@ -67,12 +70,15 @@ pub enum Policy {
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "humantime", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "humantime", serde(default, deny_unknown_fields))]
 #[must_use]
 pub struct Config {
     core_size: Option<usize>,
     max_size: Option<usize>,
     queue: Option<Queue>,
     timer_capacity: Option<usize>,
+    #[cfg_attr(feature = "humantime", serde(with = "file::duration"))]
     keep_alive: Duration,
     policy: Option<Policy>,
     allow_core_timeout: bool,
