@@ -11,7 +11,8 @@
  * calls function(parameter1, parameter2). pdFAIL means that the pool stayed full, is not running or
  * could start no worker, or that `function` is NULL. The pool's policy is not applied.
  *
- * Unlike the timer task, a pool with several workers runs several functions at once.
+ * Unlike the timer task, a pool with several workers runs several functions at once. A worker that
+ * would have to wait for room calls the function itself, since it may be the only one to make any.
  *
  * The pool itself asks for a switch to a worker that outranks the interrupted task, so
  * `higher_priority_task_woken` is left as it is, and may be NULL. */

@@ -3,10 +3,9 @@
 //! 1. Only C makes a [`PendedCall`], and so promises that a worker may make that call.
 #![allow(unsafe_code, reason = "calls the function that C passed")]
 
-use core::ffi::c_void;
+use core::{ffi::c_void, time::Duration};
 
-use ebbpool_core::{InterruptParker, IsrHandle, PoolHandle, Port, RejectReason};
-use embedded_hal::delay::DelayNs;
+use ebbpool_core::{InterruptParker, IsrHandle, Pool, PoolHandle, Port};
 
 use crate::kernel;
 
@@ -96,16 +95,12 @@ impl PendedCall {
 
     /// Waits for room for at most `ticks`, or with no limit if that is `u32::MAX`.
     pub fn pend(self, pool: &PoolHandle<impl Port>, ticks: u32) -> bool {
-        let deadline = kernel::now() + kernel::TICK.to_nanos(ticks.into());
-        loop {
-            let Err(refused) = pool.try_execute(self.into_task()) else { return true };
-            let may_wait = refused.reason() == RejectReason::Saturated
-                && (ticks == u32::MAX || kernel::now() < deadline);
-            if !may_wait {
-                return false;
-            }
-            pool.delay().delay_ns(1);
-        }
+        let limit = match ticks {
+            0 => return pool.try_execute(self.into_task()).is_ok(),
+            u32::MAX => Duration::MAX,
+            _ => Duration::from_nanos(kernel::TICK.to_nanos(ticks.into())),
+        };
+        Pool::execute_within(pool, limit, self.into_task()).is_ok()
     }
 
     /// Never waits.

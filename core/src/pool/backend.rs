@@ -1,15 +1,21 @@
-//! What a backend does with its pool. None of it can be reached from a [`PoolHandle`](super::PoolHandle).
+//! What a backend does with its pool. None of it can be reached from a [`PoolHandle`].
 
-use super::{Engine, Overflow, Pool, Sealed, job::Handler};
+use core::time::Duration;
+
+use super::{
+    Admission, Engine, Overflow, Pool, PoolHandle, Sealed, job::Handler, submit::check_size,
+};
 use crate::{
+    call::Plain,
     config::{Config, ConfigError},
+    error::Rejected,
     hooks::{Hooks, HooksRef},
-    machine::{Abilities, Closing},
+    machine::{Abilities, Closing, Request, WhenFull},
     name::Name,
     port::{Platform, Port, ThreadSpawner, WorkerId},
     raw::{lock::Guarded, memory::StaticMemory},
     storage::Storage,
-    sync::const_unless_loom,
+    sync::{broken, const_unless_loom},
     time::Instant,
 };
 
@@ -73,6 +79,26 @@ impl<P: Port> Pool<P> {
     /// Sets the handler that [`Policy::Custom`](crate::Policy::Custom) offers a task to.
     pub fn set_handler(pool: &P::Shared, handler: fn(Overflow<'_, P>)) {
         Self::install_handler(pool, Handler::function(handler));
+    }
+
+    /// As [`execute`](PoolHandle::execute) under [`Policy::BlockFor`](crate::Policy::BlockFor),
+    /// whatever the pool's own policy.
+    ///
+    /// # Errors
+    ///
+    /// As for `execute`.
+    pub fn execute_within<F: FnOnce() + Send + 'static>(
+        handle: &PoolHandle<P>,
+        limit: Duration,
+        task: F,
+    ) -> Result<Admission, Rejected<F>> {
+        const { check_size::<P::Storage, Plain, F>() };
+        handle.execute_by::<Plain, F>(task, |submission| {
+            let mut request = Request::new(WhenFull::Wait);
+            request.gives_up = handle.engine().deadline(limit);
+            handle.describe(submission);
+            handle.engine().admit(submission, request).unwrap_or_else(|| broken())
+        })
     }
 
     /// For the pool's owner, as it goes: shuts down. If it `is_unwinding`, the tasks are interrupted
@@ -139,13 +165,13 @@ impl<P: Port> Pool<P> {
 #[cfg(feature = "port-tests")]
 #[doc(hidden)]
 impl<P: Port> Pool<P> {
-    pub fn platform_of(handle: &super::PoolHandle<P>) -> &P::Platform {
+    pub fn platform_of(handle: &PoolHandle<P>) -> &P::Platform {
         handle.engine().platform()
     }
 
     /// Runs `section` under the pool's lock, with a way to wake threads that are inside the pool.
     pub fn waking<R>(
-        handle: &super::PoolHandle<P>,
+        handle: &PoolHandle<P>,
         section: impl FnOnce(&mut dyn FnMut(&<P::Platform as crate::Parker>::Thread)) -> R,
     ) -> R {
         handle.engine().hold(|_, guard| section(&mut |thread| guard.wake(thread)))
