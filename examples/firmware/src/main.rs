@@ -1,71 +1,78 @@
-//! The sensor hub on FreeRTOS, through a calm spell, a burst and the quiet after it.
+//! The sensor hub on FreeRTOS.
 //!
-//! The hub's logic is in `examples/sensor-hub`. This crate gives it a pool and simulated hardware.
+//! The hub's logic is in `examples/sensor-hub`. This file is all that a product adds to it: two pools,
+//! and a [`Board`] on its drivers. Here those are simulated, and a demonstration drives them.
 #![no_std]
 #![no_main]
 
-mod accelerometer;
-mod climate_bus;
-mod radio;
+mod demonstration;
+mod peripherals;
+mod sensors;
 
-use core::time::Duration;
+use ebbpool_rtos::{FreeRtos, Mutex, PoolHandle, RawMutex, StaticStacks, ThreadPool};
+use sensor_hub::{BACKGROUND, BackgroundCapacities, Board, Hub, Report, URGENT, UrgentCapacities};
 
-use board::{Task, println};
-use ebbpool_rtos::{FreeRtos, StaticStacks, ThreadPool};
-use embedded_hal::delay::DelayNs;
-use sensor_hub::{CONFIG, Capacities, Hub};
+use crate::sensors::SensorBus;
 
-use crate::{climate_bus::ClimateBus, radio::Radio};
+static URGENT_POOL: ThreadPool<UrgentCapacities> = ThreadPool::new();
+static BACKGROUND_POOL: ThreadPool<BackgroundCapacities> = ThreadPool::new();
+static BUS: Mutex<SensorBus> = Mutex::new(SensorBus::new());
+static HUB: Hub<Chip> = Hub::new(&Chip);
 
-static POOL: ThreadPool<Capacities> = ThreadPool::new();
-static RADIO: Radio = Radio::new();
-static HUB: Hub<FreeRtos<Capacities, StaticStacks>, Radio> = Hub::new(POOL.handle(), &RADIO);
+const BACKGROUND_PRIORITY: u32 = 1;
+const URGENT_PRIORITY: u32 = 2;
 
-const WORKER_PRIORITY: u32 = 1;
-const CONTROL_PRIORITY: u32 = 2;
-
-/// Starts the pool and the task that controls the hub.
+/// Starts the pools and the hub.
 #[board::entry]
 fn main() -> ! {
-    static CONTROL: Task<2048> = Task::new();
-    POOL.start("hub", WORKER_PRIORITY, CONFIG).unwrap();
-    CONTROL.spawn(c"control", CONTROL_PRIORITY, control);
+    URGENT_POOL.start("urgent", URGENT_PRIORITY, URGENT).unwrap();
+    BACKGROUND_POOL.start("slow", BACKGROUND_PRIORITY, BACKGROUND).unwrap();
+    HUB.start().unwrap();
+    demonstration::start();
     board::start_scheduler()
 }
 
-fn control() {
-    let pool = POOL.handle();
-    HUB.announce().unwrap();
-    let sensor = HUB.probe(ClimateBus::default()).unwrap();
-    let climate = HUB.watch_climate(sensor).unwrap();
-    accelerometer::install(|frame| HUB.on_frame(frame));
+struct Chip;
 
-    let calm = spell("calm", 20, Duration::from_millis(20));
-    assert_eq!((calm.largest, calm.rejected), (1, 0), "one worker should keep up");
+impl Board for Chip {
+    type Urgent = FreeRtos<UrgentCapacities, StaticStacks>;
+    type Background = FreeRtos<BackgroundCapacities, StaticStacks>;
+    type RawMutex = RawMutex;
+    type Bus = SensorBus;
 
-    let burst = spell("burst", 100, Duration::from_millis(1));
-    assert!(burst.size == 3 && burst.rejected > 0, "the pool should grow, and then shed frames");
-
-    let quiet = spell("quiet", 2, Duration::from_millis(150));
-    assert_eq!(quiet.size, 1, "the pool should ebb");
-
-    climate.cancel();
-    pool.shutdown();
-    assert!(pool.await_termination(Duration::from_secs(1)));
-    let (sent, shed) = (RADIO.sent(), pool.stats().rejected);
-    println!("{} frames reported, {shed} shed, {} climate readings", sent.frames, sent.readings);
-    assert_eq!(u64::from(sent.frames) + shed, 122, "every frame should be reported or shed");
-    assert!(sent.readings >= 4 && sent.faults == 0, "the climate should be read throughout");
-    board::exit(0);
-}
-
-/// Has the accelerometer interrupt with `frames` frames, and shows the pool after the last.
-fn spell(name: &str, frames: u32, period: Duration) -> ebbpool_rtos::Stats {
-    accelerometer::capture(frames, period);
-    while accelerometer::is_capturing() {
-        POOL.handle().delay().delay_ms(1);
+    fn hub(&self) -> &'static Hub<Self> {
+        &HUB
     }
-    let stats = POOL.stats();
-    println!("{name:>5}: {stats}");
-    *stats
+
+    fn urgent(&self) -> PoolHandle<Self::Urgent> {
+        URGENT_POOL.handle()
+    }
+
+    fn background(&self) -> PoolHandle<Self::Background> {
+        BACKGROUND_POOL.handle()
+    }
+
+    fn bus(&self) -> &Mutex<SensorBus> {
+        &BUS
+    }
+
+    fn read_serial(&self) -> Option<u8> {
+        peripherals::with(|chip| chip.serial.pop_front())
+    }
+
+    fn is_button_down(&self) -> bool {
+        peripherals::with(|chip| chip.is_button_down)
+    }
+
+    fn send(&self, report: Report) {
+        peripherals::transmit(report);
+    }
+
+    fn feed_watchdog(&self) {
+        peripherals::with(|chip| chip.unfed_ms = 0);
+    }
+
+    fn record_stuck_job(&self, name: &'static str) {
+        peripherals::with(|chip| chip.stuck_job = Some(name));
+    }
 }

@@ -1,172 +1,105 @@
-//! A sensor hub that reports vibration and climate over a slow link.
+//! A sensor hub: a serial port, a button, an accelerometer, a climate sensor and a watchdog.
 //!
-//! It names no backend and no hardware, so the code that `examples/firmware` runs on FreeRTOS can be
-//! tested on the host.
+//! Each source of events has a work item, which owns its state. An interrupt only posts the item, so
+//! no event can find the pool full. A report carries data of its own and may be shed, so it is a
+//! closure.
+//!
+//! The crate names no backend and no hardware. `examples/firmware` runs it on FreeRTOS, and its
+//! tests run it on a manual clock.
 #![no_std]
 
-use core::{fmt, ops::ControlFlow, time::Duration};
+mod board;
+mod bus;
+mod button;
+mod housekeeping;
+mod report;
+mod serial;
+mod vibration;
+mod watchdog;
 
-use ebbpool_core::{Config, InterruptParker, PoolHandle, Port, RejectReason, TaskHandle};
-use embedded_hal::i2c::I2c;
-use shtcx::{PowerMode, ShtC3};
+use core::time::Duration;
 
-/// The memory of the hub's pool.
-pub type Capacities = ebbpool_core::capacities!(
-    workers: 3,
+use ebbpool_core::{Config, RejectError, WorkItem, capacities};
+
+pub use self::{board::Board, report::Report, serial::Command, vibration::WINDOW};
+use self::{button::Button, serial::Serial, vibration::Vibration};
+
+/// The memory of the pool that answers interrupts. Only the accelerometer's item ever waits there,
+/// so a second worker is always left for the others.
+pub type UrgentCapacities = capacities!(workers: 2, queue: 0, closure_bytes: 0, stack_bytes: 1792);
+
+/// The memory of the pool that does the slow work. The watchdog needs `timing` to see a job's age.
+pub type BackgroundCapacities = capacities!(
+    workers: 2,
     queue: 4,
-    closure_bytes: size_of::<[usize; 8]>(),
+    closure_bytes: size_of::<[usize; 4]>(),
     stack_bytes: 1536,
-    results: 2,
-    timers: 1,
+    timing: true,
 );
 
-/// One worker keeps up with a calm day. A burst fills the queue, and then brings in two more.
-pub const CONFIG: Config = Config::new().core_size(1).max_size(3).keep_alive(KEEP_ALIVE);
+/// The settings of the urgent pool.
+pub const URGENT: Config = Config::new();
 
-/// How long the extra workers stay after a burst.
-pub const KEEP_ALIVE: Duration = Duration::from_millis(100);
+/// The settings of the background pool. One worker keeps up with a calm day.
+pub const BACKGROUND: Config =
+    Config::new().core_size(1).max_size(2).keep_alive(Duration::from_millis(100)).timing(true);
 
+/// How long the button must be still.
+pub const DEBOUNCE: Duration = Duration::from_millis(20);
 /// How often the climate is reported.
-pub const CLIMATE_PERIOD: Duration = Duration::from_millis(200);
+pub const HOUSEKEEPING_PERIOD: Duration = Duration::from_millis(200);
+/// How often the watchdog looks at the pools.
+pub const WATCHDOG_PERIOD: Duration = Duration::from_millis(50);
+/// A background job that has run for this long is stuck.
+pub const STUCK_AFTER: Duration = Duration::from_millis(150);
 
-/// How long the climate sensor has to identify itself.
-pub const PROBE_LIMIT: Duration = Duration::from_millis(50);
-
-const SHTC3_IDENTIFIER: u8 = 0x47;
-
-/// What the hub tells the world.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Report {
-    /// The hub has started.
-    Hello,
-    /// One frame of vibration samples.
-    Vibration {
-        /// The size of its largest sample.
-        peak: u16,
-    },
-    /// One reading of the climate sensor.
-    Climate {
-        /// Thousandths of a degree Celsius.
-        millidegrees: i32,
-        /// Thousandths of a percent of relative humidity.
-        millipercent: i32,
-    },
-    /// The climate sensor failed to give a reading.
-    ClimateFault,
+/// The hub, to declare as a `static`.
+pub struct Hub<B: Board> {
+    board: &'static B,
+    serial: WorkItem<Serial<B>>,
+    button: WorkItem<Button<B>>,
+    vibration: WorkItem<Vibration<B>>,
+    housekeeping: WorkItem<&'static B>,
+    watchdog: WorkItem<&'static B>,
 }
 
-/// The hub's link to the world.
-pub trait Uplink: Sync + 'static {
-    /// Sends one report. It runs on workers, several at once, and may sleep.
-    fn send(&self, report: Report);
-}
-
-/// Why the hub could not do what was asked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HubError {
-    /// The pool refused the work.
-    Refused(RejectReason),
-    /// The sensor did not answer within [`PROBE_LIMIT`].
-    TimedOut,
-    /// No SHTC3 answered on the bus.
-    NoSensor,
-}
-
-impl fmt::Display for HubError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Refused(reason) => write!(f, "the pool refused the work: {reason:?}"),
-            Self::TimedOut => f.write_str("the bus is stuck: check its pull-up resistors"),
-            Self::NoSensor => f.write_str("no SHTC3 answered: check its wiring"),
+impl<B: Board> Hub<B> {
+    /// A hub that does nothing until it is [started](Self::start).
+    pub const fn new(board: &'static B) -> Self {
+        Self {
+            board,
+            serial: WorkItem::new(Serial::new(board), Serial::drain).named("serial"),
+            button: WorkItem::new(Button::new(board), Button::settled).named("button"),
+            vibration: WorkItem::new(Vibration::new(board), Vibration::drain).named("vibration"),
+            housekeeping: WorkItem::new(board, housekeeping::run).named("housekeeping"),
+            watchdog: WorkItem::new(board, watchdog::check).named("watchdog"),
         }
     }
-}
 
-impl core::error::Error for HubError {}
-
-/// The hub, on a pool of any backend that was started with [`CONFIG`].
-pub struct Hub<P: Port, U: Uplink> {
-    pool: PoolHandle<P>,
-    uplink: &'static U,
-}
-
-impl<P: Port, U: Uplink> Hub<P, U> {
-    /// A hub that works on `pool` and reports to `uplink`.
-    pub const fn new(pool: PoolHandle<P>, uplink: &'static U) -> Self {
-        Self { pool, uplink }
-    }
-
-    /// Sends [`Report::Hello`], without waiting for the link.
+    /// Starts the periodic work. Enable the interrupts afterwards.
     ///
     /// # Errors
     ///
-    /// Fails if the pool refuses it.
-    pub fn announce(&self) -> Result<(), HubError> {
-        let uplink = self.uplink;
-        let sent = self.pool.execute(move || uplink.send(Report::Hello));
-        sent.map(drop).map_err(|refused| HubError::Refused(refused.reason()))
+    /// Fails if a pool is not running.
+    pub fn start(&'static self) -> Result<(), RejectError> {
+        self.board.background().post_every(&self.housekeeping, HOUSEKEEPING_PERIOD)?;
+        self.board.urgent().post_every(&self.watchdog, WATCHDOG_PERIOD)
     }
 
-    /// Looks for the climate sensor on a worker, so that a stuck bus cannot hang the caller.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the pool refuses it, or the right sensor does not answer in time.
-    pub fn probe<B: I2c + Send + 'static>(&self, bus: B) -> Result<ShtC3<B>, HubError> {
-        let identify = move || {
-            let mut sensor = shtcx::shtc3(bus);
-            matches!(sensor.device_identifier(), Ok(SHTC3_IDENTIFIER)).then_some(sensor)
-        };
-        let probe =
-            self.pool.submit(identify).map_err(|refused| HubError::Refused(refused.reason()))?;
-        if !probe.wait_timeout(PROBE_LIMIT) {
-            probe.cancel();
-            return Err(HubError::TimedOut);
-        }
-        probe.join().ok().flatten().ok_or(HubError::NoSensor)
+    // A post fails only while the pool is not running, and then nobody wants the event.
+
+    /// For the serial port's interrupt, once it has buffered what came.
+    pub fn on_serial_bytes(&'static self) {
+        self.board.urgent().isr().post(&self.serial).ok();
     }
 
-    /// Reports the climate now and every [`CLIMATE_PERIOD`], until the handle is cancelled. The driver
-    /// sleeps through each measurement, so other tasks run meanwhile.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the pool refuses it.
-    pub fn watch_climate<B: I2c + Send + 'static>(
-        &self,
-        mut sensor: ShtC3<B>,
-    ) -> Result<TaskHandle<(), P>, HubError> {
-        let (uplink, mut delay) = (self.uplink, self.pool.delay());
-        let read = move || {
-            uplink.send(match sensor.measure(PowerMode::NormalMode, &mut delay) {
-                Ok(reading) => Report::Climate {
-                    millidegrees: reading.temperature.as_millidegrees_celsius(),
-                    millipercent: reading.humidity.as_millipercent(),
-                },
-                Err(_) => Report::ClimateFault,
-            });
-            ControlFlow::Continue(())
-        };
-        let watch = self.pool.schedule_at_fixed_rate(Duration::ZERO, CLIMATE_PERIOD, read);
-        watch.map_err(|refused| HubError::Refused(refused.reason()))
+    /// For the button's interrupt, on both edges. Each one starts the delay again.
+    pub fn on_button_edge(&'static self) {
+        self.board.urgent().isr().post_after(&self.button, DEBOUNCE).ok();
     }
 
-    /// For an interrupt handler: has a worker report on a frame of vibration samples, and then drop it.
-    ///
-    /// # Errors
-    ///
-    /// Sheds the frame and gives it back, if the pool is full.
-    pub fn on_frame<F: AsRef<[i16]> + Send + 'static>(&self, frame: F) -> Result<(), F>
-    where
-        P: InterruptParker,
-    {
-        let uplink = self.uplink;
-        let report = move |frame: F| {
-            let peak = frame.as_ref().iter().map(|sample| sample.unsigned_abs()).max().unwrap_or(0);
-            // The buffer is free for the next frame while the link is busy.
-            drop(frame);
-            uplink.send(Report::Vibration { peak });
-        };
-        self.pool.isr().try_execute_on(frame, report).map(drop).map_err(|shed| shed.into_value())
+    /// For the accelerometer's interrupt. Those that come before the item has run share one run.
+    pub fn on_data_ready(&'static self) {
+        self.board.urgent().isr().post(&self.vibration).ok();
     }
 }
