@@ -26,9 +26,10 @@ use self::{button::Button, serial::Serial, vibration::Vibration};
 
 /// The memory of the pool that answers interrupts. Only the accelerometer's item ever waits there,
 /// so a second worker is always left for the others.
-pub type UrgentCapacities = capacities!(workers: 2, queue: 0, closure_bytes: 0, stack_bytes: 1792);
+pub type UrgentCapacities =
+    capacities!(workers: 2, queue: 0, closure_bytes: 0, stack_bytes: 1792, timing: true);
 
-/// The memory of the pool that does the slow work. The watchdog needs `timing` to see a job's age.
+/// The memory of the pool that does the slow work. In both, `timing` lets the watchdog see a job's age.
 pub type BackgroundCapacities = capacities!(
     workers: 2,
     queue: 4,
@@ -38,7 +39,7 @@ pub type BackgroundCapacities = capacities!(
 );
 
 /// The settings of the urgent pool.
-pub const URGENT: Config = Config::new();
+pub const URGENT: Config = Config::new().timing(true);
 
 /// The settings of the background pool. One worker keeps up with a calm day.
 pub const BACKGROUND: Config =
@@ -50,7 +51,7 @@ pub const DEBOUNCE: Duration = Duration::from_millis(20);
 pub const HOUSEKEEPING_PERIOD: Duration = Duration::from_millis(200);
 /// How often the watchdog looks at the pools.
 pub const WATCHDOG_PERIOD: Duration = Duration::from_millis(50);
-/// A background job that has run for this long is stuck.
+/// A job that has run for this long is stuck.
 pub const STUCK_AFTER: Duration = Duration::from_millis(150);
 
 /// The hub, to declare as a `static`.

@@ -128,15 +128,24 @@ fn an_overload_sheds_reports_but_no_work_item() {
 fn the_watchdog_is_fed_until_a_job_is_stuck_and_then_learns_its_name() {
     let bench = Bench::new();
     bench.hardware().stall_ms = 60_000;
-    bench.run(HOUSEKEEPING_PERIOD);
+    bench.run(HOUSEKEEPING_PERIOD + MS);
     // The accelerometer's item now waits for the bus too, on an urgent worker.
     bench.sample([0; 3]);
-    bench.run(STUCK_AFTER - MS);
+    bench.run(STUCK_AFTER - 2 * MS);
     let feeds = (bench.urgent.elapsed().as_millis() / WATCHDOG_PERIOD.as_millis()) as u32;
     assert_eq!(bench.hardware().stuck_job, None);
     bench.run(10 * WATCHDOG_PERIOD);
     let hardware = bench.hardware();
     assert_eq!((hardware.feeds, hardware.stuck_job), (feeds, Some("housekeeping")));
+}
+
+#[test]
+fn the_watchdog_blames_a_stuck_urgent_job_and_not_those_behind_it() {
+    let bench = Bench::new();
+    bench.hardware().stall_ms = 60_000;
+    bench.sample([0; 3]);
+    bench.run(3 * HOUSEKEEPING_PERIOD);
+    assert_eq!(bench.hardware().stuck_job, Some("vibration"));
 }
 
 #[test]

@@ -107,7 +107,7 @@ fn an_item_that_is_never_due_does_not_hold_up_a_shutdown() {
 fn shutdown_now_interrupts_a_running_item_and_returns_the_waiting_ones_to_run_or_drop() {
     let (rig, items) = loaded(workers(1));
     rig.post(items[0]).unwrap();
-    let mut unrun = rig.shutdown_now().into_iter().collect::<Vec<_>>();
+    let mut unrun = Vec::from_iter(rig.shutdown_now());
     assert_eq!((rig.run(ZERO), unrun.len()), (vec![], 2));
     let refused = rig.second_pool().post(items[1]).unwrap_err();
     assert_eq!(refused.reason(), RejectReason::PendingElsewhere);
@@ -121,8 +121,8 @@ fn shutdown_now_interrupts_a_running_item_and_returns_the_waiting_ones_to_run_or
 fn shutdown_timeout_runs_what_is_due_within_its_limit_and_returns_the_rest() {
     for (limit, started, unrun) in [(5, 0, 2), (30, 1, 1), (90, 2, 0)] {
         let (rig, items) = loaded(workers(1));
-        let report = rig.shutdown_timeout(secs(limit));
-        assert_eq!((report.unrun.into_iter().count(), rig.run(ZERO).len()), (unrun, started));
+        let returned = Vec::from_iter(rig.shutdown_timeout(secs(limit)).unrun).len();
+        assert_eq!((returned, rig.run(ZERO).len()), (unrun, started));
         assert_released(&rig, &items);
     }
 }

@@ -72,7 +72,7 @@ impl<S: Storage, K: Spawner> Rig<S, K> {
         let itself = Arc::clone(&own);
         let body: Body = Box::new(move |context| {
             starts.note(name);
-            body(&pool, *itself.get().unwrap(), context);
+            body(&pool, itself.get().copied().unwrap(), context);
         });
         let item = WorkItem::new(body, |body, context| body(context)).named(name);
         let item: Item = Box::leak(Box::new(item));

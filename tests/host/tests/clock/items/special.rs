@@ -64,15 +64,13 @@ fn its_wait_is_timed_from_the_first_post_or_from_its_due_time() {
 }
 
 #[test]
-fn timing_does_not_move_a_period() {
-    let rig = Host::new(workers(1).timing(true));
-    let item = rig.item("item", secs(2));
-    rig.post_every(item, secs(10)).unwrap();
-    for wait in [3, 8] {
-        rig.advance(secs(wait));
-        rig.post(item).unwrap();
-    }
-    assert_eq!(rig.times(secs(20)), [3, 10, 12, 20, 30]);
+fn the_stamp_of_an_extra_run_does_not_become_a_period_s_phase() {
+    let (rig, period) = (Host::new(workers(1).timing(true)), MINUTE);
+    let item = rig.item("item", secs(10));
+    rig.post_every(item, period).unwrap();
+    assert_eq!(rig.times(period + secs(5)), [60]);
+    rig.post(item).unwrap();
+    assert_eq!(rig.times(2 * period), [70, 120, 180]);
 }
 
 #[test]
