@@ -126,6 +126,8 @@ impl Parker for Host {
 }
 
 impl ThreadSpawner for Host {
+    const HAS_THREAD_LOCALS: bool = true;
+
     fn spawn(&self, worker: WorkerId) -> Result<(), SpawnError> {
         let (pool, id) = (self.pool.upgrade().ok_or(SpawnError)?, self.id);
         let factory = self.factory.as_ref().and_then(Weak::upgrade);

@@ -13,8 +13,6 @@ pub(crate) struct PoolId(usize);
 
 thread_local! {
     static WORKER: Cell<Option<(PoolId, WorkerId)>> = const { Cell::new(None) };
-    #[cfg(feature = "testing")]
-    static OWNER: Cell<Option<PoolId>> = const { Cell::new(None) };
 }
 
 impl PoolId {
@@ -26,8 +24,6 @@ impl PoolId {
     /// Runs a worker. A factory may have borrowed the thread from another pool, which gets it back.
     pub(crate) fn work_as(self, id: WorkerId, work: impl FnOnce()) {
         let lender = WORKER.replace(Some((self, id)));
-        #[cfg(feature = "testing")]
-        OWNER.set(Some(self));
         work();
         WORKER.set(lender);
     }
@@ -35,11 +31,5 @@ impl PoolId {
     #[inline]
     pub(crate) fn current_worker(self) -> Option<WorkerId> {
         WORKER.get().and_then(|(pool, worker)| (pool == self).then_some(worker))
-    }
-
-    /// Unlike [`current_worker`](Self::current_worker), it holds while thread-locals are dropped.
-    #[cfg(feature = "testing")]
-    pub(crate) fn owns_this_thread(self) -> bool {
-        OWNER.get() == Some(self)
     }
 }

@@ -5,14 +5,19 @@
 //! starts a short-lived *joiner* thread to join it. Threads then end in parallel, none keeps its
 //! stack, and no submitter waits.
 //!
-//! The next thread in the same slot waits for that join before it starts work, so the max size also
-//! limits what thread-locals hold. The exception is an ending thread that blocks on its own pool: it
-//! may be waiting for that very successor, so it gives up its slot.
+//! A thread holds a *place* until it is joined, so the max size also limits what thread-locals hold.
+//! When the pool uses a slot that it has not been given back, the new thread waits for the place of
+//! whichever ending thread is gone first. An ending thread that blocks on its own pool gives up its
+//! place early, since it may be waiting for that very thread.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap, VecDeque},
     mem,
-    sync::{Arc, Mutex, OnceLock},
+    sync::{
+        Arc, Mutex, MutexGuard, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+        mpsc::{self, Sender},
+    },
     thread::{self, JoinHandle, ThreadId},
 };
 
@@ -32,7 +37,7 @@ const JOINER_STACK: usize = 256 << 10;
 pub(crate) struct Threads {
     name: String,
     stack_size: Option<usize>,
-    on_gone: Box<dyn Fn(WorkerId) + Send + Sync>,
+    vacate: Box<dyn Fn(WorkerId) + Send + Sync>,
     process: Process,
     registry: Mutex<Registry>,
 }
@@ -42,8 +47,12 @@ struct Registry {
     started: u64,
     /// By the number in each thread's name.
     unjoined: HashMap<u64, Arc<Record>>,
-    /// The last thread to begin in each slot, until it is joined.
-    slots: HashMap<WorkerId, Arc<Record>>,
+    /// The number of the last thread to begin in each slot that has not been given back.
+    slots: HashMap<WorkerId, u64>,
+    /// The slots whose workers have retired. One is given back for each place that no thread awaits.
+    retired_slots: BTreeSet<usize>,
+    /// New threads that wait for a place. Each is woken by dropping its sender.
+    waiting: VecDeque<Sender<()>>,
     /// The unjoined threads whose workers have retired.
     ending: HashMap<ThreadId, Arc<Record>>,
     joiners: Vec<JoinHandle<()>>,
@@ -56,14 +65,12 @@ struct Registry {
 /// One thread of the pool.
 struct Record {
     number: u64,
-    slot: WorkerId,
     /// Set once the spawn has returned, which can be after the thread has ended.
     spawned: OnceLock<Spawned>,
     /// The thread that runs the worker. A factory may return the handle of another.
     runner: OnceLock<ThreadId>,
-    has_joiner: Mutex<bool>,
-    /// Set when the slot's next thread may start work.
-    released: OnceLock<()>,
+    /// Set as its worker retires, and cleared by whoever passes the place on.
+    owes_place: AtomicBool,
 }
 
 struct Spawned {
@@ -73,26 +80,24 @@ struct Spawned {
 }
 
 impl Threads {
-    /// `on_gone` gets the slot of each thread that has been joined. It is only a hint: it can come
-    /// after the slot has been used again, and late if the OS refuses a joiner.
+    /// `vacate` gives a retired worker's slot back to the pool, which may be using it again already.
     pub(crate) fn new(
         name: String,
         stack_size: Option<usize>,
-        on_gone: impl Fn(WorkerId) + Send + Sync + 'static,
+        vacate: impl Fn(WorkerId) + Send + Sync + 'static,
     ) -> Arc<Self> {
-        let (on_gone, process) = (Box::new(on_gone), Process::current());
-        Arc::new(Self { name, stack_size, on_gone, process, registry: Mutex::default() })
+        let (vacate, process) = (Box::new(vacate), Process::current());
+        Arc::new(Self { name, stack_size, vacate, process, registry: Mutex::default() })
     }
 
-    /// Starts a thread that runs `worker` once the slot's previous thread is gone. On an error,
-    /// `worker` never runs.
+    /// Starts a thread that runs `worker` once it has a place. On an error, `worker` never runs.
     pub(crate) fn spawn(
         self: &Arc<Self>,
         slot: WorkerId,
         factory: Option<&Factory>,
         worker: impl FnOnce() + Send + 'static,
     ) -> Result<(), SpawnError> {
-        let record = self.register(slot);
+        let record = self.register();
         let name = format!("{}-{}", self.name, record.number);
         let mut builder = thread::Builder::new().name(name.clone());
         if let Some(bytes) = self.stack_size {
@@ -101,9 +106,9 @@ impl Threads {
         let (threads, own_record) = (Arc::clone(self), Arc::clone(&record));
         let work: Work = Box::new(move || {
             keep_number_visible(&name);
-            threads.take_slot(&own_record);
+            threads.take_place(&own_record, slot);
             worker();
-            threads.retire(&own_record);
+            threads.retire(own_record, slot);
         });
         let (handle, will_run) = match factory {
             Some(factory) => call_factory(factory, builder, work),
@@ -118,12 +123,11 @@ impl Threads {
     }
 
     /// For a thread that is not a worker and is about to block on the pool. If it is an ending
-    /// thread, its successor stops waiting for it.
+    /// thread, it gives up its place.
     pub(crate) fn before_blocking(&self) {
-        if !self.process.is_forked()
-            && let Some(record) = lock(&self.registry).ending.get(&thread::current().id())
-        {
-            _ = record.released.set(());
+        if !self.process.is_forked() {
+            let record = lock(&self.registry).ending.get(&thread::current().id()).cloned();
+            record.inspect(|record| self.free_place(record));
         }
     }
 
@@ -152,69 +156,73 @@ impl Threads {
         joiners.into_iter().for_each(join_thread);
     }
 
-    fn register(&self, slot: WorkerId) -> Arc<Record> {
+    fn register(&self) -> Arc<Record> {
         let mut registry = lock(&self.registry);
         registry.started += 1;
         let record = Arc::new(Record {
             number: registry.started,
-            slot,
             spawned: OnceLock::new(),
             runner: OnceLock::new(),
-            has_joiner: Mutex::new(false),
-            released: OnceLock::new(),
+            owes_place: AtomicBool::new(false),
         });
         registry.unjoined.insert(record.number, Arc::clone(&record));
         record
     }
 
-    /// On a new thread: waits for the slot's previous thread.
-    fn take_slot(self: &Arc<Self>, record: &Arc<Record>) {
+    /// On a new thread.
+    fn take_place(self: &Arc<Self>, record: &Record, slot: WorkerId) {
         record.runner.get_or_init(|| thread::current().id());
-        let previous = lock(&self.registry).slots.insert(record.slot, Arc::clone(record));
-        if let Some(previous) = previous {
-            if !self.ensure_joiner(&previous) {
-                self.join(&previous);
-            }
-            previous.released.wait();
+        let mut registry = lock(&self.registry);
+        if registry.slots.insert(slot, record.number).is_none() {
+            return;
         }
+        registry.retired_slots.remove(&slot.index());
+        let (sender, place) = mpsc::channel();
+        registry.waiting.push_back(sender);
+        // Nothing else may be about to join a thread in the backlog.
+        match registry.backlog.iter().rposition(|record| record.owes_place.load(Relaxed)) {
+            Some(index) => {
+                let ending = registry.backlog.swap_remove(index);
+                self.start_joiner(registry, ending);
+            }
+            None => drop(registry),
+        }
+        _ = place.recv();
     }
 
     /// On a thread whose worker has returned.
-    fn retire(self: &Arc<Self>, record: &Arc<Record>) {
+    fn retire(self: &Arc<Self>, record: Arc<Record>, slot: WorkerId) {
         let mut registry = lock(&self.registry);
-        // If the factory returned no handle for this thread, its join may be over already.
+        // If the factory returned no handle for this thread, `join_all` may be done with it already.
         if !registry.unjoined.contains_key(&record.number) {
             return;
         }
-        registry.ending.insert(thread::current().id(), Arc::clone(record));
-        if registry.expects_join_all {
-            return;
+        if registry.slots.get(&slot) == Some(&record.number) {
+            registry.retired_slots.insert(slot.index());
         }
-        if registry.busy_joiners < MOST_JOINERS {
-            drop(registry);
-            if self.ensure_joiner(record) {
-                return;
-            }
-            registry = lock(&self.registry);
+        record.owes_place.store(true, Relaxed);
+        registry.ending.insert(thread::current().id(), Arc::clone(&record));
+        let can_wait = registry.expects_join_all || registry.busy_joiners >= MOST_JOINERS;
+        if can_wait && registry.waiting.is_empty() {
+            registry.backlog.push(record);
+        } else {
+            self.start_joiner(registry, record);
         }
-        registry.backlog.push(Arc::clone(record));
     }
 
-    /// Gives false if the OS refuses another thread.
-    fn ensure_joiner(self: &Arc<Self>, record: &Arc<Record>) -> bool {
-        let mut has_joiner = lock(&record.has_joiner);
-        if !*has_joiner {
-            let (threads, record) = (Arc::clone(self), Arc::clone(record));
-            let builder = thread::Builder::new().name("joiner".into()).stack_size(JOINER_STACK);
-            // Locked across the spawn, so that the joiner is on the list before it does anything.
-            let mut registry = lock(&self.registry);
-            if let Ok(joiner) = builder.spawn(move || threads.run_joiner(record)) {
-                registry.joiners.push(joiner);
-                registry.busy_joiners += 1;
-                *has_joiner = true;
-            }
+    /// It spawns under the lock, so that the joiner is on the list before it does anything.
+    fn start_joiner(self: &Arc<Self>, mut registry: MutexGuard<'_, Registry>, record: Arc<Record>) {
+        let (threads, first) = (Arc::clone(self), Arc::clone(&record));
+        let builder = thread::Builder::new().name("joiner".into()).stack_size(JOINER_STACK);
+        if let Ok(joiner) = builder.spawn(move || threads.run_joiner(first)) {
+            registry.joiners.push(joiner);
+            registry.busy_joiners += 1;
+        } else {
+            // With no way to see the thread go, holding its place could stop the pool for good.
+            registry.backlog.push(Arc::clone(&record));
+            drop(registry);
+            self.free_place(&record);
         }
-        *has_joiner
     }
 
     fn run_joiner(&self, mut record: Arc<Record>) {
@@ -235,29 +243,30 @@ impl Threads {
     fn join(&self, record: &Record) {
         let mut handle = lock(&record.spawned.wait().handle);
         let outcome = handle.take().map(JoinHandle::join);
-        let is_first = lock(&self.registry).remove(record);
         drop(handle);
-        if is_first && record.runner.get().is_some() {
-            (self.on_gone)(record.slot);
+        {
+            let mut registry = lock(&self.registry);
+            registry.unjoined.remove(&record.number);
+            record.runner.get().and_then(|runner| registry.ending.remove(runner));
         }
-        _ = record.released.set(());
+        self.free_place(record);
         // Only a factory's own wrapper can panic, and the panic hook has shown that.
         if let Some(Err(panic)) = outcome {
             drop_panic(panic);
         }
     }
-}
 
-impl Registry {
-    /// Gives false if the record was removed before.
-    fn remove(&mut self, record: &Record) -> bool {
-        if self.slots.get(&record.slot).is_some_and(|last| last.number == record.number) {
-            self.slots.remove(&record.slot);
+    /// Passes an ending thread's place, once, to a waiting thread or else to the pool.
+    fn free_place(&self, record: &Record) {
+        let mut registry = lock(&self.registry);
+        if record.owes_place.swap(false, Relaxed)
+            && registry.waiting.pop_front().is_none()
+            && let Some(slot) = registry.retired_slots.pop_first().map(WorkerId::new)
+        {
+            registry.slots.remove(&slot);
+            drop(registry);
+            (self.vacate)(slot);
         }
-        if let Some(runner) = record.runner.get() {
-            self.ending.remove(runner);
-        }
-        self.unjoined.remove(&record.number).is_some()
     }
 }
 

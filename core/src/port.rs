@@ -134,6 +134,11 @@ pub trait ThreadSpawner {
     /// never called.
     const RESIDENT: bool = false;
 
+    /// Whether threads keep state that a new worker must not inherit. At its max size a pool may want
+    /// the slot of a worker that is still in its stop hook. That worker's thread then starts another to
+    /// take over, where it would otherwise serve again itself.
+    const HAS_THREAD_LOCALS: bool = false;
+
     /// Starts a thread that calls [`Pool::run_worker`](crate::Pool::run_worker) with `worker`, and then [`Pool::vacate`](crate::Pool::vacate).
     /// Never called under the lock or from an interrupt, and must not unwind.
     ///

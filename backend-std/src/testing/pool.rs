@@ -179,7 +179,7 @@ impl<S: Storage, K: Spawner> Drop for TestPool<S, K> {
         }
         scheduler.set_holding(self.group(), false);
         self.pool.disown(false);
-        if self.pool.platform().id.owns_this_thread() {
+        if scheduler.is_caller_in(self.group()) {
             return;
         }
         if thread::panicking() {

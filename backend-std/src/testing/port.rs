@@ -178,6 +178,7 @@ impl<K: Spawner> InterruptParker for Simulator<K> {
 
 impl<K: Spawner> ThreadSpawner for Simulator<K> {
     const RESIDENT: bool = K::RESIDENT;
+    const HAS_THREAD_LOCALS: bool = !K::RESIDENT;
 
     fn spawn(&self, worker: WorkerId) -> Result<(), SpawnError> {
         if let to_fail @ 1.. = &mut *lock(&self.spawns_to_fail) {

@@ -193,6 +193,12 @@ impl Scheduler {
         this_worker().filter(|&(id, _)| id == self.id).map_or(TEST, |(_, thread)| thread)
     }
 
+    /// Whether the group started the calling thread. It holds while thread-locals are dropped.
+    pub(super) fn is_caller_in(&self, group: GroupId) -> bool {
+        let id = self.current();
+        lock(&self.table).threads.get(&id).is_some_and(|thread| thread.group == group)
+    }
+
     /// The calling thread. The test asks once for each wait, which gives that wait its own turns.
     pub(super) fn begin_wait(&self) -> ThreadId {
         let mut table = lock(&self.table);

@@ -305,6 +305,11 @@ impl<K: Platform> Machine<K> {
         if K::RESIDENT { None } else { self.workers[id].thread.take() }
     }
 
+    /// Undoes [`arrive`](Self::arrive), so that another thread can take the slot over.
+    pub(crate) fn take_thread(&mut self, id: WorkerId) -> Option<K::Thread> {
+        self.workers[id].thread.take()
+    }
+
     /// Frees a departed worker's place, unless the pool has used it again meanwhile.
     pub(crate) fn vacate(&mut self, id: WorkerId) {
         if self.workers[id].phase == Phase::Exiting {

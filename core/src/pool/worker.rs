@@ -74,6 +74,13 @@ impl<K: Platform> Engine<K> {
             if self.lock(|machine, _| machine.depart(id)).is_some() {
                 return;
             }
+            if K::HAS_THREAD_LOCALS {
+                // If no thread can take over, this one arrives again.
+                thread = self.hold(|machine, _| machine.take_thread(id));
+                if self.spawn(id) {
+                    return;
+                }
+            }
         }
     }
 
