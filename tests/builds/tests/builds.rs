@@ -57,9 +57,25 @@ fn what_does_not_fit_fixed_storage_names_the_capacity_to_raise() {
 }
 
 #[test]
+fn timers_without_results_give_one_short_error_at_the_user_s_line() {
+    assert_each_mistake_is_refused("timers");
+    let build = cargo("rustc", "timers", &["--", "--cfg", "wrong=\"timers without results\""]);
+    let errors = text(&build.stderr);
+    let source = fs::read_to_string("src/bin/timers.rs").unwrap();
+    let line = 1 + source.lines().position(|line| line.contains("cfg(wrong")).unwrap() + 1;
+    assert_eq!(errors.matches("error[").count(), 1, "{errors}");
+    let place = errors.lines().find(|line| line.contains("-->")).unwrap();
+    assert!(place.contains(&format!("timers.rs:{line}:")), "{errors}");
+    assert!(errors.lines().count() <= 15, "{errors}");
+}
+
+#[test]
 fn with_panic_abort_a_pool_works_and_a_task_s_panic_ends_the_process() {
     let unwinding = cargo("run", "aborting", &[]);
-    assert_eq!(text(&unwinding.stdout), "the sum is 36\nsurvived, since the task panicked\n");
+    assert_eq!(
+        text(&unwinding.stdout),
+        "the sum is 36\nsurvived, since the task panicked: a task's panic\n"
+    );
 
     let aborting = cargo("run", "aborting", &["--config", "profile.dev.panic='abort'"]);
     assert!(text(&aborting.stderr).contains("a task's panic"), "{}", text(&aborting.stderr));

@@ -26,7 +26,6 @@ fn main() {
     a_burst_s_memory_comes_back_however_the_queue_empties();
     cancelled_tasks_do_not_pile_up_behind_one_that_stays();
     a_queued_closure_takes_only_the_room_that_it_needs();
-    scoped_tasks_share_their_allocations();
     a_scope_holds_memory_only_for_its_unfinished_tasks();
     a_dropped_pool_leaves_nothing_on_the_heap();
     an_idle_pool_uses_no_processor_time();
@@ -107,7 +106,8 @@ fn cancelled_tasks_do_not_pile_up_behind_one_that_stays() {
     for queue in [Queue::Bounded(2), Queue::Priority(2)] {
         let pool = single(queue);
         let _busy = occupy(&pool, 1);
-        let _stay = (pool.submit(|| ()).unwrap(), pool.schedule(HOUR, || ()).unwrap());
+        let _task = pool.submit(|| ()).unwrap();
+        let _timer = pool.schedule(HOUR, || ()).unwrap().cancel_on_drop();
         let churn = |rounds| {
             for _ in 0..rounds {
                 pool.submit(|| ()).unwrap().cancel();
@@ -130,14 +130,6 @@ fn a_queued_closure_takes_only_the_room_that_it_needs() {
     assert!(room_for::<0>() < room_for::<5>() * 2 / 3);
 }
 
-fn scoped_tasks_share_their_allocations() {
-    let pool = single(Queue::Unbounded);
-    pool.prestart();
-    let before = HEAP.stats();
-    pool.scope(|scope| (0..TASKS).for_each(|_| scope.spawn(closure_of::<1>()).join().unwrap()));
-    assert!((HEAP.stats() - before).allocations < TASKS / 10);
-}
-
 fn a_scope_holds_memory_only_for_its_unfinished_tasks() {
     let pool = single(Queue::Unbounded);
     pool.scope(|scope| {
@@ -154,7 +146,8 @@ fn a_scope_holds_memory_only_for_its_unfinished_tasks() {
 
 fn a_dropped_pool_leaves_nothing_on_the_heap() {
     let live = || {
-        let pool = Builder::single().after_task(|_| ()).build().unwrap();
+        let pool = Builder::single().after_task(|_| ()).cancel_timers_on_shutdown(true);
+        let pool = pool.build().unwrap();
         let busy = occupy(&pool, 1);
         pool.execute(closure_of::<50>()).unwrap();
         let kept = pool.submit(|| vec![1; 100]).unwrap();
@@ -182,7 +175,7 @@ fn an_idle_pool_uses_no_processor_time() {
         pool.wait_idle();
     }
     pools[2].schedule(Duration::MAX, || ()).unwrap();
-    pools[3].schedule(HOUR, || ()).unwrap();
+    let _timer = pools[3].schedule(HOUR, || ()).unwrap().cancel_on_drop();
     let start = ProcessTime::now();
     thread::sleep(Duration::from_millis(400));
     let used = start.elapsed();

@@ -6,7 +6,7 @@ use ebbpool::{Cancel, ThreadPool};
 
 fn main() {
     let (pool, mut total) = (ThreadPool::fixed(2), 0);
-    pool.scope(|scope| drop(scope.spawn(|| total = pool.map(1..=8, |n| n).flatten().sum())));
+    pool.scope(|scope| drop(scope.spawn(|| total = pool.map(1..=8, |n| n).values().sum())));
     assert_eq!(pool.schedule(Duration::MAX, || ()).unwrap().cancel(), Cancel::Removed);
     println!("the sum is {total}");
 

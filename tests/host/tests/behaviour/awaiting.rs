@@ -116,29 +116,48 @@ fn submit_async_waits_for_room_whatever_the_policy() {
 }
 
 #[test]
-fn each_free_slot_wakes_one_future_longest_waiting_first() {
-    let pool = tiny(Policy::Abort);
-    let (_busy, mut queued) = saturate(&pool);
-    let mut waiting = Vec::from_iter((0..3).map(|_| Polled::pending(pool.submit_async(|| ()))));
+fn each_free_slot_wakes_eight_futures_longest_waiting_first() {
+    let (pool, first, second) = (tiny(Policy::Abort), Gate::default(), Gate::default());
+    pool.execute(first.task()).unwrap();
+    pool.execute(second.task()).unwrap();
+    let mut waiting = Vec::from_iter((0..20).map(|_| Polled::pending(pool.submit_async(|| ()))));
     // Polling again, unasked, moves nobody in the line.
     assert!(waiting[0].poll().is_none());
-    for expected in [&[1, 0, 0][..], &[1, 0], &[1]] {
-        queued.cancel();
-        assert_eq!(wakes(&waiting), expected);
-        queued = waiting.remove(0).finish().unwrap();
+    first.open();
+    second.await_arrivals(1);
+    assert_eq!(wakes(&waiting), [&[1; 8][..], &[0; 12]].concat());
+    second.open();
+}
+
+#[test]
+fn futures_that_are_never_polled_leave_none_asleep_beside_an_idle_pool() {
+    for neglected in [1, 8, 500] {
+        let pool = tiny(Policy::Abort);
+        let (busy, _) = saturate(&pool);
+        let _kept =
+            Vec::from_iter((0..neglected).map(|_| Polled::pending(pool.submit_async(|| 0))));
+        let mut last = Polled::pending(pool.submit_async(|| 7));
+        pool.set_keep_alive(HOUR).unwrap();
+        assert!(last.poll().is_none());
+        drop(busy);
+        assert_eq!(last.finish().unwrap().join().unwrap(), 7);
     }
 }
 
 #[test]
 fn a_future_whose_slot_was_taken_keeps_its_turn() {
-    let pool = tiny(Policy::Abort);
-    let (_busy, queued) = saturate(&pool);
-    let mut waiting = [(); 2].map(|()| Polled::pending(pool.submit_async(|| ())));
-    queued.cancel();
-    let barged_in = pool.submit(|| ()).unwrap();
-    assert!(waiting[0].poll().is_none());
-    barged_in.cancel();
-    assert_eq!(wakes(&waiting), [1, 0]);
+    let (pool, gates) = (tiny(Policy::Abort), [(); 3].map(|()| Gate::default()));
+    pool.execute(gates[0].task()).unwrap();
+    pool.execute(gates[1].task()).unwrap();
+    let mut waiting = [(); 20].map(|()| Polled::pending(pool.submit_async(|| ())));
+    gates[0].open();
+    gates[1].await_arrivals(1);
+    pool.execute(gates[2].task()).unwrap();
+    waiting[..8].iter_mut().for_each(|future| assert!(future.poll().is_none()));
+    gates[1].open();
+    gates[2].await_arrivals(1);
+    assert_eq!(wakes(&waiting), [&[1; 8][..], &[0; 12]].concat());
+    gates[2].open();
 }
 
 #[test]
@@ -153,12 +172,12 @@ fn a_future_dropped_at_any_point_drops_its_closure_and_costs_nobody_a_turn() {
     }
     assert_eq!(wakes(&waiting), [0; 4]);
     queued.cancel();
-    for expected in [&[1, 0, 0, 0][..], &[1, 0, 0]] {
+    for expected in [&[1; 4][..], &[1; 3]] {
         assert_eq!(wakes(&waiting), expected);
         waiting.remove(0);
     }
     waiting.remove(0).finish().unwrap();
-    assert_eq!((wakes(&waiting), fates.dropped(), load(&pool)), (vec![0], 5, (1, 1, 1)));
+    assert_eq!((wakes(&waiting), fates.dropped(), load(&pool)), (vec![1], 5, (1, 1, 1)));
 }
 
 #[test]

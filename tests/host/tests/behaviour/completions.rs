@@ -84,7 +84,7 @@ fn dropping_it_detaches_the_rest() {
 }
 
 #[test]
-fn it_takes_scoped_tasks_wherever_they_ran() {
+fn it_takes_scoped_tasks_within_and_over_the_bound() {
     let (pool, word) = (tiny(Policy::Abort), String::from("ebb"));
     let results = pool.scope(|scope| {
         let (busy, mut all) = (occupy(&pool, 1), pool.completions());
@@ -93,7 +93,7 @@ fn it_takes_scoped_tasks_wherever_they_ran() {
         drop(busy);
         Vec::from_iter(all.map(|(number, part)| (number, part.unwrap())))
     });
-    assert_eq!(results, [(1, "bb"), (0, "e")]);
+    assert_eq!(results, [(0, "e"), (1, "bb")]);
 }
 
 #[test]

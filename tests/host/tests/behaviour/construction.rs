@@ -23,15 +23,33 @@ fn a_new_pool_is_running_with_no_workers_and_no_history() {
 }
 
 #[test]
-fn the_defaults_are_one_worker_a_cpu_a_bounded_queue_abort_and_a_minute() {
+fn the_defaults_are_one_worker_a_cpu_a_bounded_queue_block_and_a_minute() {
     let pool = ThreadPool::builder().build().unwrap();
     let cpus = thread::available_parallelism().unwrap().get();
     assert_eq!(shape(&pool), (cpus, cpus, Queue::Bounded(1024)));
     let settings = pool.settings();
-    assert_eq!((settings.policy, settings.keep_alive), (Policy::Abort, Duration::from_secs(60)));
-    assert!(!settings.allow_core_timeout && !settings.grow_first && !settings.timing);
+    assert_eq!((settings.policy, settings.keep_alive), (Policy::Block, Duration::from_secs(60)));
+    assert!(settings.grow_first && !settings.allow_core_timeout && !settings.timing);
+    assert!(!settings.cancel_timers_on_shutdown);
     assert_eq!(settings.timer_capacity, 1_048_576);
     assert_eq!(&*pool.name(), "ebbpool");
+}
+
+#[test]
+fn a_named_queue_brings_the_jdk_s_rules_and_a_named_setting_always_wins() {
+    let (plain, queue) = (ThreadPool::builder, Queue::Bounded(1024));
+    let cases = [
+        (plain().queue(queue), (Policy::Abort, false)),
+        (plain().queue(queue).policy(Policy::Block), (Policy::Block, false)),
+        (plain().grow_first(true).queue(queue), (Policy::Abort, true)),
+        (plain().policy(Policy::Abort), (Policy::Abort, true)),
+        (plain().grow_first(false), (Policy::Block, false)),
+        (plain().rejection_handler(|_| ()), (Policy::Custom, true)),
+    ];
+    for (builder, expected) in cases {
+        let settings = builder.build().unwrap().settings();
+        assert_eq!((settings.policy, settings.grow_first), expected);
+    }
 }
 
 #[test]
@@ -71,7 +89,7 @@ fn the_presets_are_the_jdk_s_executors() {
     let presets = [
         (ThreadPool::fixed(3), Builder::fixed(3), (3, 3, Queue::Unbounded)),
         (ThreadPool::single(), Builder::single(), (1, 1, Queue::Unbounded)),
-        (ThreadPool::cached(), Builder::cached(), (0, (1 << 29) - 1, Queue::HandOff)),
+        (ThreadPool::cached(), Builder::cached(), (0, 10_000, Queue::HandOff)),
     ];
     for (pool, builder, expected) in presets {
         assert_eq!(shape(&pool), expected);

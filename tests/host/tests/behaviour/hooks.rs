@@ -101,8 +101,13 @@ fn a_panic_before_the_task_skips_it_and_the_after_hook_and_goes_to_the_handle() 
 
 #[test]
 fn panics_in_the_other_hooks_are_counted_once_each_and_reach_no_caller() {
+    let has_failed = std::sync::atomic::AtomicBool::new(false);
     let pool = Builder::single()
-        .on_worker_start(|| fail("start"))
+        .on_worker_start(move || {
+            if !has_failed.swap(true, std::sync::atomic::Ordering::Relaxed) {
+                fail("start")
+            }
+        })
         .after_task(|_| fail("after"))
         .on_worker_stop(|| fail("stop"))
         .on_terminated(|| fail("terminated"))

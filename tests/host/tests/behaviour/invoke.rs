@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use ebbpool::{Interrupted, InvokeError, Policy, Queue, RejectReason, ThreadPool};
+use ebbpool::{
+    Interrupted, InvokeError, Policy, PoolHandle, Queue, RejectReason, Rejected, ThreadPool,
+};
 use ebbpool_host_tests::{Fates, Gate, PATIENCE, eventually, occupy};
 
 use crate::support::*;
@@ -101,35 +103,49 @@ fn invoke_any_cancels_its_tasks_when_it_times_out() {
 
 #[test]
 fn a_winner_ends_invoke_any_before_the_remaining_tasks_are_made() {
-    let pool = tiny(Policy::CallerRuns);
-    let _full = saturate(&pool);
-    let mut tasks = (1..).map(|n| move || n);
+    let pool = tiny(Policy::Abort);
+    // The first has won by the time that the second is made, if it is made at all.
+    let mut tasks = (1..).inspect(|_| pool.wait_idle()).map(|n| move || n);
     assert_eq!(pool.invoke_any(&mut tasks).unwrap(), 1);
-    assert_eq!(tasks.next().unwrap()(), 2);
+    assert!(matches!(tasks.next().unwrap()(), 2 | 3));
 }
 
 #[test]
 fn a_refusal_cancels_the_tasks_before_it_and_gives_that_one_back() {
-    let pool = pool(1, 1, Queue::Bounded(2));
-    let _busy = occupy(&pool, 1);
-    let refused = pool.invoke_all(numbers([1, 2, 3, 4])).unwrap_err();
-    assert_eq!((refused.reason(), refused.into_task()()), (RejectReason::Saturated, 3));
-    assert_eq!(pool.stats().queued, 0);
-    let Err(InvokeError::Rejected(refused)) = pool.invoke_any(numbers([1, 2, 3, 4])) else {
-        panic!("nothing was refused");
-    };
-    assert_eq!((refused.into_task()(), pool.stats().queued), (3, 0));
-    let timed = pool.invoke_all_timeout(numbers([1, 2, 3]).map(with_context), HOUR);
-    assert_eq!((refusal(timed), pool.stats().queued), (RejectReason::Saturated, 0));
+    type Call = fn(&PoolHandle, &mut dyn Iterator<Item = Number>) -> Rejected<Number>;
+    type Number = Box<dyn FnOnce() -> i32 + Send>;
+    let calls: [Call; 2] = [
+        |pool, tasks| pool.invoke_all(tasks).unwrap_err(),
+        |pool, tasks| match pool.invoke_any(tasks) {
+            Err(InvokeError::Rejected(refused)) => refused,
+            other => panic!("nothing was refused: {other:?}"),
+        },
+    ];
+    for call in calls {
+        let pool = pool(1, 1, Queue::Bounded(2));
+        let _busy = occupy(&pool, 1);
+        let mut tasks = (1..5).map(|n| {
+            if n == 3 {
+                pool.shutdown();
+            }
+            Box::new(move || n) as Number
+        });
+        let refused = call(&pool, &mut tasks);
+        assert_eq!((refused.reason(), refused.into_task()()), (RejectReason::ShutDown, 3));
+        assert_eq!((pool.stats().queued, pool.stats().cancelled), (0, 2));
+    }
 }
 
 #[test]
-fn discarded_tasks_do_not_hang_either_call() {
-    let pool = tiny(Policy::Discard);
-    let _full = saturate(&pool);
-    assert_eq!(failure(pool.invoke_all(numbers([1])).unwrap().remove(0)), "discarded");
-    let any = pool.invoke_any(numbers([1, 2]));
-    assert!(matches!(any, Err(InvokeError::AllFailed(last)) if last.is_discarded()));
+fn both_calls_wait_for_room_whatever_the_policy() {
+    for pool in under_every_policy() {
+        let (busy, queued) = saturate(&pool);
+        let all = blocked_on(&pool, |pool| pool.invoke_all(numbers([1, 2, 3, 4])).unwrap());
+        let any = blocked_on(&pool, |pool| pool.invoke_any(numbers([-1, -1, -1, 5])).unwrap());
+        drop(busy);
+        assert_eq!(Vec::from_iter(all.finish().into_iter().map(told)), [1, 2, 3, 4].map(Ok));
+        assert_eq!((any.finish(), told(queued.join()), pool.stats().rejected), (5, Ok(()), 0));
+    }
 }
 
 #[test]

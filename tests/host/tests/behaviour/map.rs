@@ -1,10 +1,6 @@
 //! `map` and `map_unordered`, on a pool and in a scope.
 
-use std::{
-    cell::Cell,
-    io,
-    sync::{Arc, atomic::AtomicUsize, atomic::Ordering::SeqCst},
-};
+use std::{cell::Cell, io};
 
 use ebbpool::{Builder, JoinError, Policy, PoolHandle, Queue, ThreadPool};
 use ebbpool_host_tests::{Fates, Gate, eventually, occupy};
@@ -86,7 +82,7 @@ fn nothing_runs_until_the_first_result_is_asked_for() {
 }
 
 #[test]
-fn an_endless_iterator_stays_twice_the_max_size_ahead() {
+fn an_endless_iterator_is_read_twice_the_max_size_ahead_and_no_further() {
     let pools = [
         (Builder::fixed(3), 6),
         (sized(1, 4, Queue::Bounded(99)), 8),
@@ -95,14 +91,21 @@ fn an_endless_iterator_stays_twice_the_max_size_ahead() {
     for (builder, width) in pools {
         let pool = builder.build().unwrap();
         for way in WAYS {
-            let drawn = Cell::new(0);
-            let items = (0..).inspect(|_| drawn.set(drawn.get() + 1));
-            let check = |results: Results<'_, u32>| {
+            // No result is ready until the window is full.
+            let (drawn, full) = (Cell::new(0), Gate::default());
+            let items = (1..).map(|n| {
+                drawn.set(n);
+                if n == width {
+                    full.open();
+                }
+                full.clone()
+            });
+            let check = |results: Results<'_, ()>| {
                 for (read, _) in results.take(20).enumerate() {
-                    assert_eq!(drawn.get(), read + width);
+                    assert!((width..=read + width).contains(&drawn.get()));
                 }
             };
-            way.map(&pool, items, |n| n, check);
+            way.map(&pool, items, |full| full.pass(), check);
         }
     }
 }
@@ -144,9 +147,13 @@ fn dropping_the_iterator_cancels_what_is_in_flight() {
         let (pool, fates) = (pool(1, 3, Queue::Bounded(9)), Fates::default());
         let (started, counted) = (open_gate(), fates.clone());
         let arrive = started.clone();
-        // The second item keeps the only worker until the four behind it have gone.
+        // The first item waits for a full window. The second keeps the only worker until the four
+        // behind it have gone.
+        let own = pool.handle();
         let function = move |(n, task)| {
-            if n == 1 {
+            if n == 0 {
+                eventually(|| own.stats().queued == 5);
+            } else if n == 1 {
                 arrive.pass();
                 eventually(|| counted.dropped() == 4);
             }
@@ -175,15 +182,18 @@ fn on_a_full_pool_map_waits_for_room() {
 }
 
 #[test]
-fn on_a_full_pool_a_scoped_map_runs_one_item_at_a_time_on_the_reader() {
-    let pool = tiny(Policy::Block);
-    let _full = saturate(&pool);
+fn on_a_full_pool_a_scoped_map_sends_one_window_over_the_bound() {
     for way in [Way::ScopedOrdered, Way::ScopedUnordered] {
-        let runs = Arc::new(AtomicUsize::new(0));
-        let counter = Arc::clone(&runs);
-        let function = move |_| (counter.fetch_add(1, SeqCst), here());
-        let first = way.map(&pool, 0..3, function, |results| results.next().unwrap().unwrap());
-        assert_eq!((first, runs.load(SeqCst)), ((0, here()), 1));
+        let pool = tiny(Policy::CallerRuns);
+        let (busy, _) = saturate(&pool);
+        let reader = blocked_on(&pool, move |pool| {
+            way.map(pool, 0..5, |_| thread_name(), |all| Vec::from_iter(all.map(Result::unwrap)))
+        });
+        eventually(|| load(&pool) == (1, 1, 3));
+        reader.assert_still_waits();
+        assert_eq!(load(&pool), (1, 1, 3));
+        drop(busy);
+        assert_eq!(reader.finish(), ["ebbpool-1"; 5]);
     }
 }
 

@@ -80,7 +80,7 @@ fn a_refusal_names_the_pool_the_cause_and_the_fix() {
          size, or use Policy::Block"
     );
     assert_eq!(format!("{refused:?}"), r#"Rejected { pool: "io", reason: Saturated, .. }"#);
-    pool.schedule(HOUR, || ()).unwrap();
+    let _timer = pool.schedule(HOUR, || ()).unwrap().cancel_on_drop();
     assert_eq!(
         pool.schedule(HOUR, || ()).unwrap_err().to_string(),
         "pool \"io\" is saturated, with 1 of 1 timers scheduled: cancel one, or raise the timer \
@@ -111,7 +111,7 @@ fn a_task_s_failure_says_what_became_of_it() {
     let (_busy, cancelled) = saturate(&pool);
     let discarded = pool.submit(|| ()).unwrap().join();
     cancelled.cancel();
-    let causes = ["panicked", "was discarded", "was cancelled"];
+    let causes = ["panicked: no luck", "was discarded", "was cancelled"];
     for (result, cause) in [panicked, discarded, cancelled.join()].into_iter().zip(causes) {
         let error = result.unwrap_err();
         assert_eq!(error.to_string(), format!("the task {cause}"));
@@ -211,7 +211,7 @@ fn every_type_has_a_debug_form() {
     let pool =
         builder.rejection_handler(move |full| seen.push(format!("{full:?}"))).build().unwrap();
     let handle = r#"PoolHandle { name: "io", state: Running, .. }"#;
-    assert!(format!("{pool:?}").starts_with(&format!("ThreadPool {{ handle: {handle}")));
+    assert_eq!(format!("{pool:?}"), format!("ThreadPool({handle})"));
     assert_eq!(format!("{:?}", pool.delay()), format!("Delay({handle})"));
     let context = pool.submit_with(|context| format!("{context:?}")).unwrap().join().unwrap();
     assert_eq!(context, "Context { is_interrupted: false }");
@@ -221,8 +221,8 @@ fn every_type_has_a_debug_form() {
     assert_eq!(log.take(), [format!("Overflow {{ pool: {handle}, .. }}")]);
     assert_eq!(format!("{queued:?}"), "TaskHandle { is_finished: false }");
     assert_eq!(
-        pool.scope(|scope| format!("{scope:?} {:?}", scope.spawn(|| ()))),
-        "Scope { is_cancelled: false, .. } ScopedHandle { is_finished: true }"
+        pool.scope(|scope| (format!("{scope:?} {:?}", scope.spawn(|| ())), scope.cancel()).0),
+        "Scope { is_cancelled: false, .. } ScopedHandle { is_finished: false }"
     );
     let mut completions = pool.completions();
     completions.push(queued);

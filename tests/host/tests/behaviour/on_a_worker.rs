@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ebbpool::{Admission, Builder, Policy, PoolHandle, Queue, RejectReason, ThreadPool};
-use ebbpool_host_tests::{Gate, eventually, occupy};
+use ebbpool_host_tests::{Fates, Gate, eventually, occupy};
 
 use crate::support::*;
 
@@ -85,22 +85,25 @@ fn a_worker_waits_for_a_task_that_another_worker_has_been_handed() {
 }
 
 #[test]
-fn a_worker_whose_submission_would_block_runs_the_task() {
+fn a_worker_whose_submission_would_block_goes_over_the_bound() {
     for policy in [Policy::Block, Policy::BlockFor(HOUR)] {
-        let pool = sized(1, 1, Queue::HandOff).policy(policy).build().unwrap();
-        on_worker(&pool, |pool| {
+        let (pool, fates) =
+            (sized(1, 1, Queue::HandOff).policy(policy).build().unwrap(), Fates::default());
+        let counted = fates.clone();
+        on_worker(&pool, move |pool| {
             for _ in 0..40 {
-                assert_eq!(pool.execute(|| ()).unwrap(), Admission::RanOnCaller);
-                assert_eq!(panic_of(|| pool.execute(|| fail("in place"))), "in place");
+                assert_eq!(pool.execute(counted.task()).unwrap(), Admission::Accepted);
             }
-            assert_eq!(pool.submit(here).unwrap().join().unwrap(), here());
+            assert_eq!((counted.ran(), load(pool)), (0, (1, 1, 40)));
+            assert_eq!(refusal(pool.try_execute(|| ())), RejectReason::Saturated);
         });
-        assert_eq!(counts(&pool), (1, 0, 0));
+        pool.wait_idle();
+        assert_eq!((fates.ran(), counts(&pool)), (40, (41, 1, 0)));
     }
 }
 
 #[test]
-fn such_submissions_nest_to_a_fixed_depth_and_are_then_refused() {
+fn caller_runs_nests_to_a_fixed_depth_and_then_refuses() {
     fn descend(pool: &PoolHandle, depth: usize) -> (usize, RejectReason) {
         let own = pool.handle();
         match pool.submit(move || descend(&own, depth + 1)) {
@@ -108,15 +111,15 @@ fn such_submissions_nest_to_a_fixed_depth_and_are_then_refused() {
             Err(refused) => (depth, refused.reason()),
         }
     }
-    let pool = sized(1, 1, Queue::HandOff).policy(Policy::Block).build().unwrap();
+    let pool = sized(1, 1, Queue::HandOff).policy(Policy::CallerRuns).build().unwrap();
     for _ in 0..2 {
         assert_eq!(on_worker(&pool, |pool| descend(pool, 0)), (32, RejectReason::Saturated));
     }
 }
 
 #[test]
-fn a_stop_interrupts_a_task_that_a_worker_runs_instead_of_blocking() {
-    let pool = sized(1, 1, Queue::HandOff).policy(Policy::Block).build().unwrap();
+fn a_stop_interrupts_a_task_that_a_worker_runs_as_its_caller() {
+    let pool = sized(1, 1, Queue::HandOff).policy(Policy::CallerRuns).build().unwrap();
     let is_interrupted = on_worker(&pool, |pool| {
         let own = pool.handle();
         let stop = pool.submit_with(move |context| (own.shutdown_now(), context.is_interrupted()));

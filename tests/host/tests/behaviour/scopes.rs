@@ -93,15 +93,17 @@ fn a_worker_that_owns_a_scope_wakes_for_a_task_that_only_it_is_free_to_run() {
 }
 
 #[test]
-fn on_a_full_pool_the_spawner_runs_the_task_under_every_policy() {
+fn on_a_full_pool_a_spawn_goes_over_the_bound_under_every_policy() {
     for pool in under_every_policy() {
-        let (_busy, queued) = saturate(&pool);
+        let (busy, queued) = saturate(&pool);
         pool.scope(|scope| {
-            let task = scope.spawn(here);
-            assert_eq!((task.is_finished(), task.cancel()), (true, Cancel::TooLate));
-            assert_eq!(task.join().unwrap(), here());
+            let (task, cancelled) = (scope.spawn(thread_name), scope.spawn(|| ()));
+            assert_eq!((task.is_finished(), load(&pool)), (false, (1, 1, 3)));
+            assert_eq!(cancelled.cancel(), Cancel::Removed);
+            drop(busy);
+            assert_eq!(task.join().unwrap(), "ebbpool-1");
         });
-        assert_eq!((queued.is_finished(), counts(&pool)), (false, (0, 0, 0)));
+        assert_eq!((told(queued.join()), counts(&pool)), (Ok(()), (3, 0, 0)));
     }
 }
 
@@ -196,9 +198,9 @@ fn a_cancelled_scope_interrupts_the_running_and_drops_the_queued_and_the_later()
 }
 
 #[test]
-fn a_cancel_reaches_a_task_that_runs_on_its_spawner() {
+fn a_cancel_reaches_a_task_that_runs_on_its_spawner_after_a_shutdown() {
     let pool = tiny(Policy::Abort);
-    let _full = saturate(&pool);
+    pool.shutdown();
     pool.scope(|scope| {
         let task = scope.spawn_with(|context| {
             let before = context.is_interrupted();

@@ -171,8 +171,9 @@ fn termination_wakes_every_waiter_and_later_waits_succeed_at_once() {
 }
 
 #[test]
-fn either_shutdown_cancels_timers_that_are_not_yet_due() {
-    let pools = [ThreadPool::single(), ThreadPool::single()];
+fn if_asked_to_either_shutdown_cancels_timers_that_are_not_yet_due() {
+    let build = |()| sized(1, 1, Queue::Unbounded).cancel_timers_on_shutdown(true).build().unwrap();
+    let pools = [(); 2].map(build);
     let timers = pools.each_ref().map(|pool| pool.schedule(HOUR, || ()).unwrap());
     pools[0].shutdown();
     assert!(pools[1].shutdown_now().is_empty());
@@ -184,7 +185,7 @@ fn either_shutdown_cancels_timers_that_are_not_yet_due() {
 fn wait_idle_waits_for_running_and_queued_tasks_but_not_for_timers() {
     let (pool, second) = (ThreadPool::single(), Gate::default());
     pool.wait_idle();
-    let _timer = pool.schedule(HOUR, || ()).unwrap();
+    let _timer = pool.schedule(HOUR, || ()).unwrap().cancel_on_drop();
     let first = occupy(&pool, 1);
     pool.execute(second.task()).unwrap();
     let waiters = [(); 2].map(|()| blocked_on(&pool, |pool| (pool.wait_idle(), counts(pool).0)));

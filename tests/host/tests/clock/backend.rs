@@ -152,9 +152,10 @@ fn a_failing_test_stops_the_pool_and_keeps_its_own_panic() {
 
 #[test]
 fn a_failing_test_leaves_a_deadlocked_worker_behind() {
-    let pool = pool(ONE);
-    let (sender, own) = mpsc::channel::<ebbpool_core::TaskHandle<(), Simulated>>();
-    sender.send(pool.submit(move || drop(own.recv().unwrap().join())).unwrap()).unwrap();
+    let pool = pool(workers(2));
+    let (sender, other) = mpsc::channel::<ebbpool_core::TaskHandle<(), Simulated>>();
+    let first = pool.submit(move || drop(other.recv().unwrap().join())).unwrap();
+    sender.send(pool.submit(move || drop(first.join())).unwrap()).unwrap();
     pool.settle();
     let handle = pool.handle();
     assert_fails(move || assert!(pool.stats().active == 0, "the test's own"), "the test's own");

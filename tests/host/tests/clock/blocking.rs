@@ -163,9 +163,9 @@ fn trying_never_waits() {
 }
 
 #[test]
-fn a_worker_runs_the_task_in_place_of_a_timed_block() {
+fn a_worker_goes_over_the_bound_in_place_of_a_timed_block() {
     let pool = pool(elastic(1, 1).policy(Policy::BlockFor(HOUR)));
     let handle = pool.handle();
     let admission = pool.submit(move || handle.execute(|| ()).unwrap()).unwrap();
-    assert_eq!((admission.join().unwrap(), pool.elapsed()), (Admission::RanOnCaller, ZERO));
+    assert_eq!((admission.join().unwrap(), pool.elapsed()), (Admission::Accepted, ZERO));
 }

@@ -22,7 +22,7 @@ fn fire<K: Spawner>(pool: &TestPool<Chip, K>, fates: &Fates) -> Result<Admission
 
 #[test]
 fn an_interrupt_starts_the_core_then_queues_then_grows_and_then_is_refused() {
-    let pool = chip::<Resident>(Config::new().core_size(1).max_size(3));
+    let pool = chip::<Resident>(Config::new().core_size(1).max_size(3).queue(Queue::Bounded(2)));
     let fates = Fates::default();
     for expected in [(1, 0), (1, 1), (1, 2), (2, 2), (3, 2)] {
         assert_eq!(fire(&pool, &fates), Ok(Admission::Accepted));

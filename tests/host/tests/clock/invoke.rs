@@ -82,13 +82,13 @@ fn the_limit_covers_the_wait_for_room() {
 }
 
 #[test]
-fn a_policy_that_gives_up_before_the_limit_is_a_refusal() {
+fn a_batch_waits_for_room_until_its_own_limit_and_not_the_policy_s() {
     let pool = pool(ONE.policy(Policy::BlockFor(secs(2))));
     let log = Log::new(&pool);
-    let refused = pool.invoke_all_timeout(racers(&log, [9, 9, 9]), secs(5)).unwrap_err();
-    assert_eq!(refused.reason(), RejectReason::Saturated);
+    let results = pool.invoke_all_timeout(racers(&log, [9, 9, 9]), secs(5)).unwrap();
+    assert!(results.iter().all(|result| result.as_ref().is_err_and(JoinError::is_cancelled)));
     pool.wait_idle();
-    assert_eq!((log.times(), pool.stats().completed), (vec![secs(2)], 1));
+    assert_eq!((results.len(), log.times(), pool.stats().completed), (3, vec![secs(5)], 1));
 }
 
 #[test]

@@ -24,7 +24,11 @@ fn act<S: Storage, K: Spawner>(
     let work = move || spend(&handle, length);
     match random.u8(..8) {
         0 => return pool.submit(work).ok(),
-        1 => drop(pool.interrupt(|isr| isr.try_execute(work))),
+        1 => {
+            drop(pool.interrupt(|isr| isr.try_execute(work)));
+            // An interrupt cannot start the thread that the timers may now need. The next call does.
+            pool.stats();
+        }
         2 | 3 => {
             let handle = pool.handle();
             let timer = move || {

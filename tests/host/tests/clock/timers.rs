@@ -229,8 +229,8 @@ fn queued_and_wait_idle_see_only_the_timers_that_are_due() {
 }
 
 #[test]
-fn shutdown_runs_the_timers_that_are_due_and_cancels_the_rest() {
-    let pool = pool(ONE);
+fn if_asked_to_shutdown_runs_the_timers_that_are_due_and_cancels_the_rest() {
+    let pool = pool(ONE.cancel_timers_on_shutdown(true));
     load(&pool, 1, secs(10));
     let [due, not_due] = [secs(5), secs(5) + NANO].map(|at| pool.schedule(at, || 1).unwrap());
     pool.advance(secs(5));
@@ -242,8 +242,8 @@ fn shutdown_runs_the_timers_that_are_due_and_cancels_the_rest() {
 }
 
 #[test]
-fn shutdown_now_returns_the_timers_that_are_due_and_cancels_the_rest() {
-    let pool = pool(ONE);
+fn if_asked_to_shutdown_now_returns_the_timers_that_are_due_and_cancels_the_rest() {
+    let pool = pool(ONE.cancel_timers_on_shutdown(true));
     let running = pool.submit_with(|context| context.sleep(HOUR)).unwrap();
     let [due, not_due] = [secs(5), secs(6)].map(|at| pool.schedule(at, || 1).unwrap());
     pool.advance(secs(5));
@@ -256,7 +256,7 @@ fn shutdown_now_returns_the_timers_that_are_due_and_cancels_the_rest() {
 }
 
 #[test]
-fn a_timer_that_was_not_due_at_the_shutdown_never_runs_however_slow_that_is() {
+fn a_timer_that_a_shutdown_cancels_never_runs_however_slow_that_is() {
     struct SlowToDrop(Log, ebbpool_core::PoolHandle<ebbpool::testing::Simulated>);
     impl Drop for SlowToDrop {
         fn drop(&mut self) {
@@ -264,7 +264,7 @@ fn a_timer_that_was_not_due_at_the_shutdown_never_runs_however_slow_that_is() {
             self.0.note(if self.1.state() == State::Shutdown { "dropped" } else { "too late" });
         }
     }
-    let pool = pool(ONE);
+    let pool = pool(ONE.cancel_timers_on_shutdown(true));
     let log = Log::new(&pool);
     for delay in [secs(1), secs(2)] {
         let slow = SlowToDrop(log.clone(), pool.handle());
@@ -285,8 +285,8 @@ fn a_worker_that_joins_a_timer_runs_it_when_it_is_due() {
 }
 
 #[test]
-fn a_shutdown_frees_a_worker_that_joins_a_timer() {
-    let pool = pool(ONE);
+fn a_shutdown_that_cancels_a_timer_frees_the_worker_that_joins_it() {
+    let pool = pool(ONE.cancel_timers_on_shutdown(true));
     let handle = pool.handle();
     let joiner = pool.submit(move || handle.schedule(HOUR, || ()).unwrap().join()).unwrap();
     pool.advance(secs(1));

@@ -191,3 +191,8 @@ fn scoped_tasks_of_any_size_keep_their_captures_when_several_threads_spawn() {
     });
     assert_eq!(pool.stats().completed, 9003);
 }
+
+#[test]
+fn a_pool_handle_is_two_words_so_a_task_that_holds_one_stays_inline() {
+    assert_eq!(size_of::<ebbpool::PoolHandle>(), size_of::<[usize; 2]>());
+}

@@ -1,5 +1,6 @@
 //! The pool against awkward types, misbehaving closures and a failing platform.
 
+mod critical_section;
 mod factory;
 mod forgetting;
 mod layout;

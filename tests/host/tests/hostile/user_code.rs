@@ -308,7 +308,7 @@ fn cancelled_timer_s_destructor(trap: &Arc<Trap>) {
 }
 
 fn timer_s_destructor_at_shutdown(trap: &Arc<Trap>) {
-    let pool = trap.build(|pool| pool);
+    let pool = trap.build(|pool| pool.cancel_timers_on_shutdown(true));
     let timers =
         [pool.schedule(HOUR, owning(trap.value())), pool.schedule(HOUR, owning(trap.value()))];
     pool.shutdown();
@@ -379,13 +379,15 @@ fn a_thread_local_s_destructor_may_use_and_drop_the_pool() {
 }
 
 #[test]
-fn a_start_hook_that_always_panics_causes_no_respawn_loop() {
-    let pool = Builder::single().on_worker_start(|| blow_up("always")).build().unwrap();
+fn a_start_hook_that_always_panics_fails_each_task_and_causes_no_respawn_loop() {
+    let hook = || blow_up(std::thread::current().name().unwrap().to_owned());
+    let (pool, fates) =
+        (Builder::single().on_worker_start(hook).build().unwrap(), Fates::default());
     for _ in 0..50 {
-        let name = pool.submit(|| std::thread::current().name().map(String::from));
-        assert_eq!(name.unwrap().join().unwrap().unwrap(), "ebbpool-1");
+        let error = pool.submit(fates.task()).unwrap().join().unwrap_err();
+        assert_eq!(error.panic_message(), Some("ebbpool-1"));
     }
-    assert_eq!(pool.stats().panicked, 1);
+    assert_eq!((fates.dropped(), pool.stats().panicked), (50, 51));
 }
 
 #[test]

@@ -1,0 +1,106 @@
+//! A port with one core and no kernel, whose lock is the firmware's critical section.
+
+use std::{
+    cell::RefCell,
+    panic::{self, AssertUnwindSafe},
+    sync::Arc,
+    thread,
+};
+
+use ebbpool_core::{
+    Config, CriticalSectionLock, Held, Instant, ParkReason, Parker, Platform, Pool, PoolHandle,
+    Port, SpawnError, State, ThreadSpawner, UnrunJobs, WorkerId, capacities,
+};
+use ebbpool_host_tests::Fates;
+
+thread_local! {
+    /// The pool that the next reading of the clock calls.
+    static CALLED_BY_CLOCK: RefCell<Option<PoolHandle<Chip>>> = const { RefCell::new(None) };
+}
+
+/// Its worker is whichever thread calls `run_worker`.
+struct Chip;
+
+impl Parker for Chip {
+    type Thread = thread::ThreadId;
+    type Wakeups = ();
+
+    fn current(&self) -> thread::ThreadId {
+        thread::current().id()
+    }
+
+    fn park(&self, _: &thread::ThreadId, _: Option<Instant>, _: ParkReason) {
+        thread::yield_now();
+    }
+
+    fn unpark(&self, _: &thread::ThreadId, (): &mut (), _: Held<'_>) {}
+
+    fn flush(&self, (): ()) {}
+
+    fn now(&self) -> Instant {
+        if let Some(pool) = CALLED_BY_CLOCK.take() {
+            pool.stats();
+        }
+        Instant::from_nanos(0)
+    }
+}
+
+impl ThreadSpawner for Chip {
+    fn spawn(&self, _: WorkerId) -> Result<(), SpawnError> {
+        Ok(())
+    }
+
+    fn current_worker(&self) -> Option<WorkerId> {
+        None
+    }
+}
+
+impl Platform for Chip {
+    type Lock = CriticalSectionLock;
+}
+
+impl Port for Chip {
+    type Platform = Self;
+    type Storage =
+        capacities!(workers: 1, queue: 4, closure_bytes: 16, stack_bytes: 0, timing: true);
+    type Shared = Arc<Pool<Self>>;
+    type Unrun = UnrunJobs<Self>;
+}
+
+fn start() -> (Arc<Pool<Chip>>, PoolHandle<Chip>) {
+    let pool = Arc::new(Pool::new(Chip, CriticalSectionLock));
+    Pool::<Chip>::start(&pool, "chip".into(), &Config::new().timing(true), 1).unwrap();
+    (Arc::clone(&pool), Pool::handle(pool))
+}
+
+#[test]
+fn tasks_from_several_threads_each_run_once() {
+    let ((pool, handle), fates) = (start(), Fates::default());
+    let submit = || {
+        for _ in 0..50 {
+            let mut task = fates.task();
+            while let Err(refused) = handle.try_execute(task) {
+                task = refused.into_task();
+                thread::yield_now();
+            }
+        }
+    };
+    thread::scope(|threads| {
+        threads.spawn(|| Pool::<Chip>::run_worker(&pool, WorkerId::new(0)));
+        for submitter in [threads.spawn(submit), threads.spawn(submit)] {
+            submitter.join().unwrap();
+        }
+        handle.shutdown();
+    });
+    assert_eq!((fates.ran(), fates.dropped(), handle.stats().completed), (100, 0, 100));
+    assert_eq!(handle.state(), State::Terminated);
+}
+
+#[test]
+fn a_clock_that_calls_the_pool_from_under_its_lock_gets_a_panic() {
+    let (_, handle) = start();
+    CALLED_BY_CLOCK.set(Some(handle.clone()));
+    let panic = panic::catch_unwind(AssertUnwindSafe(|| handle.stats())).unwrap_err();
+    assert_eq!(panic.downcast_ref(), Some(&"the pool was called under its own lock"));
+    assert_eq!(handle.stats().accepted, 0, "the lock is free again");
+}
