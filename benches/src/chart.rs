@@ -26,13 +26,13 @@ pub fn draw(path: &Path, all: &[Results]) -> Result<(), Box<dyn Error>> {
             lines.push(Line::Bar(results));
         }
     }
-    let page = SVGBackend::new(path, (860, 70 + 24 * lines.len() as u32)).into_drawing_area();
+    let page = SVGBackend::new(path, (890, 70 + 24 * lines.len() as u32)).into_drawing_area();
     page.fill(&WHITE)?;
     let bottom = lines.len() as f64;
     let mut chart = ChartBuilder::on(&page)
         .margin_top(10)
         .margin_left(260)
-        .margin_right(200)
+        .margin_right(230)
         .x_label_area_size(50)
         .build_cartesian_2d(0.0..longest, bottom..0.0)?;
     let font = |side| ("sans-serif", 16).into_text_style(&page).pos(Pos::new(side, VPos::Center));

@@ -146,22 +146,15 @@ impl Table {
     #[rustfmt::skip]
     fn services(&mut self) {
         self.group = Group::Services;
-        self.program("keyed, a thousand keys", 3.0, 1_000_000, &[
-            ("ebbpool", |tasks| keyed::keyed(tasks, 1_000, None)),
-            ("plain tasks", |tasks| keyed::plain(tasks, None)),
-        ]);
-        self.program("keyed, a million keys", 3.0, 1_000_000, &[
-            ("ebbpool", |tasks| keyed::keyed(tasks, 1_000_000, None)),
-            ("plain tasks", |tasks| keyed::plain(tasks, None)),
-        ]);
-        self.program("keyed, a thousand keys, bounded", 3.0, 1_000_000, &[
-            ("ebbpool", |tasks| keyed::keyed(tasks, 1_000, Some(BOUND))),
-            ("plain tasks", |tasks| keyed::plain(tasks, Some(BOUND))),
-        ]);
-        self.program("keyed, a million keys, bounded", 3.0, 1_000_000, &[
-            ("ebbpool", |tasks| keyed::keyed(tasks, 1_000_000, Some(BOUND))),
-            ("plain tasks", |tasks| keyed::plain(tasks, Some(BOUND))),
-        ]);
+        for (count, keys) in [("a thousand", 1_000), ("a million", 1_000_000)] {
+            for (suffix, bound) in [("", None), (", bounded", Some(BOUND))] {
+                let tasks = 1_000_000;
+                self.add(&format!("keyed, {count} keys{suffix}"), Some(3.0), tasks, vec![
+                    Entrant::new("ebbpool", move || keyed::keyed(tasks, keys, bound)),
+                    Entrant::new("plain tasks", move || keyed::plain(tasks, bound)),
+                ]);
+            }
+        }
         self.program("run, from one tokio task", 1.1, 3_000, &[
             ("ebbpool", |calls| ONE_CLIENT.run(calls)),
             ("spawn_blocking", |calls| ONE_CLIENT.spawn_blocking(calls)),
