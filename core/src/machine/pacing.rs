@@ -12,11 +12,11 @@ use crate::{
     time::Instant,
 };
 
-/// How far past the bound the queue may grow before anyone pauses.
-const CUSHION: usize = 8192;
+/// How far past the bound the queue may grow before anyone pauses. Loom's models have few tasks.
+const CUSHION: usize = if cfg!(loom) { 4 } else { 8192 };
 
 /// How far the queue drains during a pause.
-const STEP: usize = 512;
+const STEP: usize = if cfg!(loom) { 2 } else { 512 };
 
 /// A queue that gets no shorter in this time is not draining.
 const PATIENCE: Duration = Duration::from_millis(10);

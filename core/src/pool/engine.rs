@@ -327,11 +327,11 @@ impl<K: Platform> Runtime for Engine<K> {
     fn sleep(&self, span: Duration, context: &Context<'_>) -> Result<(), Interrupted> {
         // A cancel notifies the task's queue, and whatever interrupts several tasks notifies all.
         let queue = context.task.map_or(WaitQueue::about(context), |task| task.wait_queue());
-        let end = self.deadline(span).min(context.deadline().get().unwrap_or(Instant::NEVER));
-        if self.wait_until(queue, end, |_, _| context.is_interrupted()) {
-            Err(Interrupted)
-        } else {
-            Ok(())
-        }
+        let end = self.deadline(span);
+        let expiry = context.deadline().get().filter(|expiry| *expiry <= end);
+        // The wait reads the clock after the task has, so it may be the first to see the deadline.
+        let is_interrupted =
+            self.wait_until(queue, expiry.unwrap_or(end), |_, _| context.is_interrupted());
+        if is_interrupted || expiry.is_some() { Err(Interrupted) } else { Ok(()) }
     }
 }

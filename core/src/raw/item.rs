@@ -24,7 +24,7 @@ use crate::{
     machine::Schedule,
     meta::{Class, Meta, Options},
     port::Platform,
-    sync::broken,
+    sync::{broken, const_unless_loom},
 };
 
 /// Work that can be posted to a pool again and again, from a thread or an interrupt.
@@ -72,13 +72,15 @@ impl<T: Send + 'static> WorkItem<T> {
         }),
     };
 
-    /// An idle item, for a `static`.
-    pub const fn new(state: T, run: fn(&mut T, &mut Context<'_>)) -> Self {
-        let header =
-            Header::new(Self::VTABLE, Meta::new(Options::DEFAULT, Class::Item, Extras::NONE));
-        let tracked = Tracked::new(header, PoolId(0));
-        let item = Item { tracked, name: None, schedule: Cell::new(Schedule::NONE) };
-        Self { item, run, state: UnsafeCell::new(state) }
+    const_unless_loom! {
+        /// An idle item, for a `static`.
+        pub fn new(state: T, run: fn(&mut T, &mut Context<'_>)) -> Self {
+            let header =
+                Header::new(Self::VTABLE, Meta::new(Options::DEFAULT, Class::Item, Extras::NONE));
+            let tracked = Tracked::new(header, PoolId(0));
+            let item = Item { tracked, name: None, schedule: Cell::new(Schedule::NONE) };
+            Self { item, run, state: UnsafeCell::new(state) }
+        }
     }
 
     /// The name that it runs under, unless it is posted through a named handle.

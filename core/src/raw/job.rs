@@ -14,7 +14,7 @@ use core::{
     mem::{ManuallyDrop, MaybeUninit},
     ops::ControlFlow,
     ptr::NonNull,
-    sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed},
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
 };
 
 use super::{link::Link, lock::PoolId};
@@ -23,7 +23,7 @@ use crate::{
     context::Context,
     extras::Extras,
     meta::{Meta, Place},
-    sync::broken,
+    sync::{AtomicUsize, broken, const_unless_loom},
 };
 
 /// The unit that closures are stored and moved in.
@@ -150,10 +150,12 @@ pub(crate) struct Tracked {
 unsafe impl Sync for Tracked {}
 
 impl Tracked {
-    #[inline]
-    pub(super) const fn new(header: Header, pool: PoolId) -> Self {
-        let place = AtomicU32::new(Place::Elsewhere.to_bits());
-        Self { header, pool: AtomicUsize::new(pool.0), place }
+    const_unless_loom! {
+        #[inline]
+        pub(super) fn new(header: Header, pool: PoolId) -> Self {
+            let place = AtomicU32::new(Place::Elsewhere.to_bits());
+            Self { header, pool: AtomicUsize::new(pool.0), place }
+        }
     }
 
     #[inline]

@@ -14,7 +14,7 @@ use core::{
 use super::wait::WaitQueues;
 use crate::{
     port::Platform,
-    sync::{AtomicU32, CachePadded, broken, const_unless_loom},
+    sync::{self, AtomicU32, CachePadded, broken, const_unless_loom},
     time::Instant,
 };
 
@@ -224,13 +224,13 @@ impl<K> Base<K> {
 
 /// Changes `owner` from zero to the guard's pool, and says whether it did.
 #[inline]
-pub(super) fn claim<K: Platform>(owner: &AtomicUsize, guard: &Guard<'_, K>) -> bool {
+pub(super) fn claim<K: Platform>(owner: &sync::AtomicUsize, guard: &Guard<'_, K>) -> bool {
     let PoolId(pool) = guard.pool();
     #[cfg(target_has_atomic = "ptr")]
     let is_claimed = owner.compare_exchange(0, pool, Ordering::Acquire, Ordering::Relaxed).is_ok();
-    // There every pool's lock keeps out every other's: see `Lock`.
+    // There every pool's lock keeps out every other's, and orders this: see `Lock`.
     #[cfg(not(target_has_atomic = "ptr"))]
-    let is_claimed = (owner.load(Ordering::Acquire) == 0)
+    let is_claimed = (owner.load(Ordering::Relaxed) == 0)
         .then(|| owner.store(pool, Ordering::Relaxed))
         .is_some();
     is_claimed && pool != 0
@@ -238,7 +238,7 @@ pub(super) fn claim<K: Platform>(owner: &AtomicUsize, guard: &Guard<'_, K>) -> b
 
 /// A cell outside the machine that only the holder of one pool's lock may touch: the first to use it.
 pub(crate) struct Guarded<T> {
-    pool: AtomicUsize,
+    pool: sync::AtomicUsize,
     value: Cell<Option<T>>,
 }
 
@@ -246,9 +246,11 @@ pub(crate) struct Guarded<T> {
 unsafe impl<T: Send> Sync for Guarded<T> {}
 
 impl<T> Guarded<T> {
-    #[inline]
-    pub(crate) const fn new() -> Self {
-        Self { pool: AtomicUsize::new(0), value: Cell::new(None) }
+    const_unless_loom! {
+        #[inline]
+        pub(crate) fn new() -> Self {
+            Self { pool: sync::AtomicUsize::new(0), value: Cell::new(None) }
+        }
     }
 
     pub(crate) fn with<R, K: Platform>(

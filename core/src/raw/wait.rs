@@ -30,8 +30,9 @@ pub struct WaitQueue {
 
 const FIXED_LISTS: u8 = 7;
 
-/// Topics share a list by their hash. A chip has few threads, and a host may have thousands.
-const TOPIC_LISTS: usize = if cfg!(feature = "std") { 61 } else { 1 };
+/// Topics share a list by their hash. A chip has few threads, and a host may have thousands. Loom
+/// needs an order of wake-ups that does not depend on addresses.
+const TOPIC_LISTS: usize = if cfg!(all(feature = "std", not(loom))) { 61 } else { 1 };
 
 const LISTS: usize = FIXED_LISTS as usize + TOPIC_LISTS;
 
@@ -63,7 +64,7 @@ impl WaitQueue {
     }
 
     const fn topic(topic: usize) -> Self {
-        #[allow(clippy::modulo_one, reason = "only without `std`")]
+        #[allow(clippy::modulo_one, reason = "only in some builds")]
         Self { list: FIXED_LISTS + (topic % TOPIC_LISTS) as u8, topic }
     }
 

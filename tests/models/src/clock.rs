@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ebbpool_core::{Instant, Parker};
+use ebbpool_core::{Held, Instant, ParkReason, Parker};
 use loom::sync::Mutex;
 
 use crate::Token;
@@ -10,9 +10,9 @@ use crate::Token;
 /// The unit of time in a model.
 pub const TICK: Duration = Duration::from_nanos(1);
 
-/// A [`Parker`] with a manual clock. If it `DOZES`, that is for one tick.
+/// A [`Parker`] with a manual clock. If it has a `LOW_WATERMARK` wait, that lasts one tick.
 #[derive(Default)]
-pub struct Clock<const DOZES: bool = false>(Mutex<Time>);
+pub struct Clock<const LOW_WATERMARK: bool = false>(Mutex<Time>);
 
 #[derive(Default)]
 struct Time {
@@ -21,11 +21,16 @@ struct Time {
     sleepers: Vec<(Instant, Arc<Token>)>,
 }
 
-impl<const DOZES: bool> Clock<DOZES> {
+impl<const LOW_WATERMARK: bool> Clock<LOW_WATERMARK> {
     /// Moves on by a tick, and wakes those whose deadline that is.
     pub fn tick(&self) {
+        self.advance(TICK);
+    }
+
+    /// As [`tick`](Self::tick), by any `span`.
+    pub fn advance(&self, span: Duration) {
         let mut time = self.0.lock().unwrap();
-        let next = time.ticks + 1;
+        let next = time.ticks + span.as_nanos() as u64;
         time.move_to(next);
     }
 
@@ -47,18 +52,18 @@ impl Time {
     }
 }
 
-impl<const DOZES: bool> Parker for Clock<DOZES> {
+impl<const LOW_WATERMARK: bool> Parker for Clock<LOW_WATERMARK> {
     type Thread = Arc<Token>;
     type Wakeups = Vec<Arc<Token>>;
 
-    const DOZE: Duration = if DOZES { TICK } else { Duration::ZERO };
+    const LOW_WATERMARK_WAIT: Duration = if LOW_WATERMARK { TICK } else { Duration::ZERO };
 
     fn current(&self) -> Arc<Token> {
         loom::thread_local!(static TOKEN: Arc<Token> = Arc::default());
         TOKEN.with(Arc::clone)
     }
 
-    fn park(&self, me: &Arc<Token>, deadline: Option<Instant>) {
+    fn park(&self, me: &Arc<Token>, deadline: Option<Instant>, _: ParkReason) {
         let Some(deadline) = deadline else { return me.take() };
         let mut time = self.0.lock().unwrap();
         if time.is_hurrying {
@@ -71,8 +76,7 @@ impl<const DOZES: bool> Parker for Clock<DOZES> {
         }
     }
 
-    #[allow(unsafe_code, reason = "only the signature; this port needs nothing of its caller")]
-    unsafe fn unpark(&self, thread: &Arc<Token>, wakeups: &mut Self::Wakeups) {
+    fn unpark(&self, thread: &Arc<Token>, wakeups: &mut Self::Wakeups, _: Held<'_>) {
         wakeups.push(Arc::clone(thread));
     }
 

@@ -15,7 +15,7 @@ use std::sync::{
 
 pub use self::{
     clock::{Clock, TICK},
-    port::{Loom, TestPool},
+    port::{Handle, Loom, TestPool},
     token::{Token, block_on},
 };
 
@@ -23,7 +23,16 @@ pub use self::{
 pub fn model(race: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(2);
+    builder.max_branches = 10_000;
     builder.check(race);
+}
+
+/// Runs a part of a model in only one order: the steps that lead up to its race, or clear up after it.
+pub fn in_one_order<T>(steps: impl FnOnce() -> T) -> T {
+    loom::stop_exploring();
+    let outcome = steps();
+    loom::explore();
+    outcome
 }
 
 /// A count that orders nothing, so that it hides no race.

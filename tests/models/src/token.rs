@@ -15,6 +15,12 @@ pub struct Token {
     changed: Condvar,
 }
 
+impl PartialEq for Token {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
 impl Token {
     /// Two ends of one token.
     pub fn pair() -> (Arc<Self>, Arc<Self>) {

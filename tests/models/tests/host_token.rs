@@ -7,7 +7,7 @@
 extern crate self as std;
 extern crate std as host;
 
-use ebbpool_core::{Config, Instant, Parker};
+use ebbpool_core::{Config, Held, Instant, ParkReason, Parker};
 use ebbpool_models::{TestPool, model};
 use host::{marker, sync::Arc, vec::Vec};
 
@@ -29,14 +29,21 @@ mod thread {
     use ebbpool_core::Parker;
     use ebbpool_models::{Clock, Token};
 
-    pub type Thread = host::sync::Arc<Token>;
+    #[derive(Clone, Debug)]
+    pub struct Thread(pub host::sync::Arc<Token>);
+
+    impl Thread {
+        pub fn id(&self) -> &Token {
+            &self.0
+        }
+    }
 
     pub fn current() -> Thread {
-        <Clock>::default().current()
+        Thread(<Clock>::default().current())
     }
 
     pub fn park() {
-        current().take();
+        current().0.take();
     }
 
     pub fn park_timeout(_: Duration) {
@@ -59,26 +66,21 @@ impl Parker for HostParker {
         park::Token::current()
     }
 
-    fn park(&self, me: &Self::Thread, deadline: Option<Instant>) {
+    fn park(&self, me: &Self::Thread, deadline: Option<Instant>, _: ParkReason) {
+        me.is_there();
         me.take(deadline.map(|deadline| deadline.since(self.now())));
     }
 
-    fn park_idle(&self, me: &Self::Thread, deadline: Option<Instant>) {
-        me.is_there();
-        self.park(me, deadline);
-    }
-
-    fn spin_until(&self, is_ready: impl Fn() -> bool) {
+    fn poll(&self, is_ready: impl Fn() -> bool) {
         is_ready();
     }
 
-    #[allow(unsafe_code, reason = "only the signature; this port needs nothing of its caller")]
-    unsafe fn unpark(&self, token: &Self::Thread, wakeups: &mut Self::Wakeups) {
+    fn unpark(&self, token: &Self::Thread, wakeups: &mut Self::Wakeups, _: Held<'_>) {
         wakeups.extend(token.leave());
     }
 
     fn flush(&self, wakeups: Self::Wakeups) {
-        wakeups.iter().for_each(|thread| thread.leave());
+        wakeups.iter().for_each(|thread| thread.0.leave());
     }
 
     fn now(&self) -> Instant {

@@ -1,14 +1,14 @@
 use std::time::Duration;
 
 use ebbpool_core::{Config, Queue, RejectReason};
-use ebbpool_models::{Count, TICK, TestPool, model};
+use ebbpool_models::{Count, Handle, TICK, TestPool, model};
 
 #[test]
 fn a_task_submitted_as_the_last_worker_retires_runs() {
     model(|| {
         let pool = TestPool::new(Config::new().core_size(0).max_size(1).keep_alive(TICK));
         pool.submit(|| ()).unwrap().join().unwrap();
-        let clock = pool.race(|pool| pool.port().clock().tick());
+        let clock = pool.race_clock();
         assert_eq!(pool.submit(|| 7).unwrap().join().unwrap(), 7);
         clock.join().unwrap();
         pool.end();
@@ -50,8 +50,8 @@ fn a_task_submitted_during_a_stop_has_one_fate() {
 fn no_task_rests_on_another_submitters_failed_start() {
     model(|| {
         let pool = TestPool::new(Config::new());
-        pool.port().fail_one_spawn();
-        let run = |pool: ebbpool_core::PoolHandle<_>| match pool.try_submit(|| ()) {
+        pool.fail_one_spawn();
+        let run = |pool: Handle| match pool.try_submit(|| ()) {
             Ok(handle) => handle.join().is_ok(),
             Err(refused) => {
                 assert_eq!(refused.reason(), RejectReason::SpawnFailed);
@@ -70,7 +70,7 @@ fn a_start_that_fails_during_shutdown_ends_the_pool() {
     for prestarts in [false, true] {
         model(move || {
             let pool = TestPool::new(Config::new());
-            pool.port().fail_one_spawn();
+            pool.fail_one_spawn();
             let closer = pool.race(|pool| pool.shutdown());
             assert!(if prestarts { pool.prestart() == 0 } else { pool.execute(|| ()).is_err() });
             closer.join().unwrap();

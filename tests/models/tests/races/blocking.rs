@@ -50,7 +50,7 @@ fn room_that_comes_with_the_deadline_is_taken_or_the_task_comes_back() {
         let config = Config::new().queue(Queue::HandOff).policy(Policy::BlockFor(TICK));
         let (pool, runs) = (TestPool::new(config), Count::default());
         pool.execute(|| ()).unwrap();
-        let clock = pool.race(|pool| pool.port().clock().tick());
+        let clock = pool.race_clock();
         let is_accepted = pool.execute(runs.task()).is_ok();
         clock.join().unwrap();
         pool.end();
@@ -58,14 +58,14 @@ fn room_that_comes_with_the_deadline_is_taken_or_the_task_comes_back() {
     });
 }
 
-fn dozing_pool(slots: usize) -> TestPool<Clock<true>> {
+fn pool_with_low_watermark(slots: usize) -> TestPool<Clock<true>> {
     TestPool::with_parker(Clock::default(), BLOCKING.queue(Queue::Bounded(slots)))
 }
 
 #[test]
-fn each_doze_ends_when_the_queue_is_half_empty() {
+fn each_low_watermark_wait_ends_when_the_queue_is_half_empty() {
     model(|| {
-        let pool = dozing_pool(1);
+        let pool = pool_with_low_watermark(1);
         for _ in 0..4 {
             pool.execute(|| ()).unwrap();
         }
@@ -74,14 +74,14 @@ fn each_doze_ends_when_the_queue_is_half_empty() {
 }
 
 #[test]
-fn a_dozer_takes_a_single_free_slot_when_its_doze_is_over() {
+fn a_submitter_takes_a_single_free_slot_after_its_low_watermark_wait() {
     model(|| {
-        let pool = dozing_pool(3);
+        let pool = pool_with_low_watermark(3);
         let release = pool.occupy();
         let queued = [(); 3].map(|()| pool.submit(|| ()).unwrap());
         let submitter = pool.race(|pool| pool.execute(|| ()).unwrap());
         assert_eq!(queued[0].cancel(), Cancel::Removed);
-        pool.port().clock().hurry();
+        pool.clock().hurry();
         submitter.join().unwrap();
         release.leave();
         pool.end();

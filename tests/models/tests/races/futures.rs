@@ -1,7 +1,7 @@
 use std::task::{Context, Waker};
 
-use ebbpool_core::{Config, Queue};
-use ebbpool_models::{TestPool, Token, block_on, model};
+use ebbpool_core::{Config, Policy, Queue};
+use ebbpool_models::{Handle, TestPool, Token, block_on, in_one_order, model};
 
 const HAND_OFF: Config = Config::new().queue(Queue::HandOff);
 
@@ -48,8 +48,7 @@ fn a_shutdown_wakes_every_future_that_waits_for_room() {
     model(|| {
         let pool = TestPool::new(HAND_OFF);
         let release = pool.occupy();
-        let submit =
-            |pool: ebbpool_core::PoolHandle<_>| block_on(pool.submit_async(|| ())).is_err();
+        let submit = |pool: Handle| block_on(pool.submit_async(|| ())).is_err();
         let submitters = [pool.race(submit), pool.race(submit)];
         pool.shutdown();
         assert!(submitters.into_iter().all(|submitter| submitter.join().unwrap()));
@@ -60,7 +59,7 @@ fn a_shutdown_wakes_every_future_that_waits_for_room() {
 
 #[test]
 fn a_waker_that_sleeps_costs_its_worker_no_wake_up() {
-    struct Sleepy(ebbpool_core::PoolHandle<ebbpool_models::Loom>, std::sync::Arc<Token>);
+    struct Sleepy(Handle, std::sync::Arc<Token>);
 
     impl std::task::Wake for Sleepy {
         fn wake(self: std::sync::Arc<Self>) {
@@ -78,7 +77,7 @@ fn a_waker_that_sleeps_costs_its_worker_no_wake_up() {
         release.leave();
         is_woken.take();
         let next = pool.submit(|| ()).unwrap();
-        pool.port().clock().hurry();
+        pool.clock().hurry();
         next.join().unwrap();
         pool.end();
     });
@@ -103,6 +102,58 @@ fn completions_yield_a_result_that_arrives_as_they_wait() {
         let mut results = pool.completions();
         results.push(pool.submit(|| 7).unwrap());
         assert_eq!(results.next().unwrap().1.unwrap(), 7);
+        pool.end();
+    });
+}
+
+/// Futures that wait for room, and that nobody polls again.
+fn unpolled(pool: &TestPool, count: usize) -> Vec<impl Future + use<>> {
+    let mut futures: Vec<_> = (0..count).map(|_| Box::pin(pool.submit_async(|| ()))).collect();
+    for future in &mut futures {
+        assert!(future.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    }
+    futures
+}
+
+#[test]
+fn futures_that_are_not_polled_hold_up_no_other() {
+    // A free place wakes eight. The rest are woken once the worker has stayed idle for a while.
+    for count in [1, 8] {
+        model(move || {
+            let pool = TestPool::new(HAND_OFF);
+            let release = pool.occupy();
+            let ahead = in_one_order(|| unpolled(&pool, count));
+            let next = pool.race(|pool| block_on(pool.run(|| 7)).unwrap());
+            if count == 8 {
+                pool.clock().hurry();
+            }
+            release.leave();
+            assert_eq!(next.join().unwrap(), 7);
+            in_one_order(|| (drop(ahead), pool.end()));
+        });
+    }
+}
+
+#[test]
+fn a_future_that_is_not_polled_holds_up_no_thread() {
+    model(|| {
+        let pool = TestPool::new(HAND_OFF.policy(Policy::Block));
+        let release = pool.occupy();
+        let _ahead = unpolled(&pool, 1);
+        release.leave();
+        pool.submit(|| ()).unwrap().join().unwrap();
+        pool.end();
+    });
+}
+
+#[test]
+fn a_run_that_is_dropped_as_its_task_starts_ends_the_task() {
+    model(|| {
+        let pool = TestPool::new(Config::new());
+        let nap = || ebbpool_core::current::sleep(std::time::Duration::MAX);
+        let mut run = Box::pin(pool.run(nap));
+        assert!(run.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        drop(run);
         pool.end();
     });
 }

@@ -67,7 +67,7 @@ fn a_wait_that_ends_with_its_task_tells_the_truth() {
     model(|| {
         let pool = TestPool::new(Config::new());
         let handle = pool.submit(|| ()).unwrap();
-        let clock = pool.race(|pool| pool.port().clock().tick());
+        let clock = pool.race_clock();
         assert!(!handle.wait_timeout(TICK) || handle.is_finished());
         handle.join().unwrap();
         clock.join().unwrap();

@@ -79,7 +79,7 @@ fn a_worker_that_owns_a_scope_runs_what_its_tasks_spawn() {
 
 #[test]
 fn a_cancel_reaches_a_task_that_is_being_spawned() {
-    // With no queue the child runs on its spawner, and with one it waits there or is dropped.
+    // With no queue the child goes over the bound.
     for queue in [Queue::HandOff, Queue::Bounded(1)] {
         model(move || {
             let pool = TestPool::new(Config::new().queue(queue));
