@@ -33,8 +33,8 @@ impl<P: Port> PoolHandle<P> {
         when_full: WhenFull,
     ) -> Result<Admission, RejectError> {
         let engine = self.engine();
-        self.describe(submission);
         submission.class = Class::Batch;
+        self.describe(submission);
         #[cfg(feature = "std")]
         if let Some(buffers) = engine.buffers.get()
             && buffers.offer(submission, engine.id(), engine.platform(), group)

@@ -105,6 +105,11 @@ impl<K: Platform> Engine<K> {
             self.fail(&mut job, error);
         }
         self.contain(|| drop(extras));
+        // A timer may still have its slot to give back.
+        #[cfg(feature = "std")]
+        if job.meta().class.takes_room() {
+            return self.resolve(job, None);
+        }
         self.finish(job, &mut |_, _| Next::LookAgain);
     }
 
@@ -133,6 +138,22 @@ impl<K: Platform> Engine<K> {
                     return next.after_user_code();
                 }
             }
+        }
+    }
+
+    /// Resolves the handle of a task that the machine has already counted: without the lock, if nobody
+    /// has to be told. The caller runs `next` after it.
+    #[cfg(feature = "std")]
+    #[inline]
+    fn resolve(&self, job: Job, next: Option<&mut Job>) {
+        match job.finish_unlocked(next) {
+            Ok(Finished { cell, scope_owner, .. }) => {
+                self.free(cell);
+                scope_owner
+                    .into_iter()
+                    .for_each(|queue| self.hold(|_, guard| guard.notify_all(queue)));
+            }
+            Err(watched) => drop(self.finish(watched, &mut |_, _| Next::LookAgain)),
         }
     }
 
@@ -198,7 +219,7 @@ impl<K: Platform> Engine<K> {
             return Err(job);
         };
         self.drop_unwanted_result(&mut job);
-        let next = if runner.turn.is_nested {
+        let mut next = if runner.turn.is_nested {
             buffers.complete(runner.turn.id);
             Next::LookAgain
         } else if !buffers.may_be_open() {
@@ -211,15 +232,7 @@ impl<K: Platform> Engine<K> {
         } else {
             return Err(job);
         };
-        match job.finish_unlocked() {
-            Ok(Finished { cell, scope_owner, .. }) => {
-                self.free(cell);
-                scope_owner
-                    .into_iter()
-                    .for_each(|queue| self.hold(|_, guard| guard.notify_all(queue)));
-            }
-            Err(watched) => drop(self.finish(watched, &mut |_, _| Next::LookAgain)),
-        }
+        self.resolve(job, if let Next::Run(next) = &mut next { Some(next) } else { None });
         Ok(next)
     }
 }

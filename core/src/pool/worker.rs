@@ -90,10 +90,12 @@ impl<K: Platform> Engine<K> {
         loop {
             let mut next = self.look(&mut runner.turn);
             while let Next::Run(job) = next {
-                next = if job.is_closure() {
-                    self.run_closure(job, runner)
-                } else {
+                next = if !job.is_closure() {
                     self.run_tracked(job, runner)
+                } else if job.meta().extras.is_none() {
+                    self.run_closure(job, Extras::NONE, runner)
+                } else {
+                    self.run_closure_with_extras(job, runner)
                 };
             }
             match next {
@@ -116,22 +118,24 @@ impl<K: Platform> Engine<K> {
         self.platform().run_nested(|| {
             // Only a worker that helps a lane along meets a closure here.
             if cfg!(feature = "alloc") && job.is_closure() {
-                self.run_nested_closure(job, &mut runner);
+                self.run_closure_with_extras(job, &mut runner);
             } else {
                 self.run_tracked(job, &mut runner);
             }
         });
     }
 
+    /// Apart, so that the worker's loop has no code for extras.
     #[inline(never)]
-    fn run_nested_closure(&self, job: Job, runner: &mut Runner<'_>) {
-        self.run_closure(job, runner);
+    fn run_closure_with_extras(&self, mut job: Job, runner: &mut Runner<'_>) -> Next {
+        let extras = job.take_extras();
+        self.run_closure(job, extras, runner)
     }
 
     /// Runs a job that has no handle. One hold then counts it and takes the next.
     #[inline(always)]
-    fn run_closure(&self, mut job: Job, runner: &mut Runner<'_>) -> Next {
-        let (name, mut extras) = (job.meta().options.name, job.take_extras());
+    fn run_closure(&self, mut job: Job, mut extras: Extras, runner: &mut Runner<'_>) -> Next {
+        let name = job.meta().options.name;
         let outcome = self.run_with_hooks(name, &extras, runner, |context| {
             context.enter(|context| job.consume(Some(context)));
         });

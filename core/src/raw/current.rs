@@ -2,9 +2,7 @@
 //!
 //! 1. The pointer is set only while the frame that owns the context is on this thread's stack.
 
-pub(crate) use build::enter;
-#[cfg(feature = "alloc")]
-pub(crate) use build::with;
+pub(crate) use build::{enter, with};
 
 #[cfg(feature = "std")]
 mod build {
@@ -46,7 +44,7 @@ mod build {
         task()
     }
 
-    #[cfg(feature = "alloc")]
+    #[inline]
     pub(crate) fn with<R>(read: impl FnOnce(Option<&Context<'_>>) -> R) -> R {
         read(None)
     }

@@ -39,6 +39,50 @@ const BODY_MARGIN: usize = if size_of::<Period>() > size_of::<JoinError>() {
     size_of::<JoinError>()
 };
 
+/// Where a result cell's memory came from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    /// The pool's fixed storage.
+    Slot,
+    #[cfg(feature = "alloc")]
+    Heap,
+    #[cfg(feature = "std")]
+    Page(super::pages::Offset),
+}
+
+impl Origin {
+    /// A cell of `words` from the heap. One of a batch shares a page with others.
+    #[cfg(feature = "alloc")]
+    #[cfg_attr(not(feature = "std"), expect(unused_variables))]
+    #[inline]
+    pub(super) fn allocate(words: usize, is_batch: bool) -> (CellPtr, Self) {
+        #[cfg(feature = "std")]
+        if is_batch && let Some((cell, offset)) = super::pages::cut(words) {
+            return (CellPtr(cell.cast()), Self::Page(offset));
+        }
+        (CellPtr(allocate(words).cast()), Self::Heap)
+    }
+
+    /// Does nothing to a slot.
+    ///
+    /// # Safety
+    ///
+    /// `cell` must have this origin and that many `words`, and is not used again.
+    #[inline]
+    #[cfg_attr(not(feature = "alloc"), expect(unused_variables))]
+    pub(super) unsafe fn free(self, cell: CellPtr, words: impl FnOnce() -> usize) {
+        match self {
+            Self::Slot => {}
+            // SAFETY: the caller vouches for it.
+            #[cfg(feature = "alloc")]
+            Self::Heap => unsafe { deallocate(cell.0.cast(), words()) },
+            // SAFETY: as above.
+            #[cfg(feature = "std")]
+            Self::Page(offset) => unsafe { super::pages::free(cell.0.cast(), offset) },
+        }
+    }
+}
+
 /// Unused slots of one size.
 struct FreeList {
     first: Option<NonNull<Header>>,
@@ -157,7 +201,7 @@ impl Memory {
     /// Undoes [`reserve`](Self::reserve).
     pub(crate) fn unreserve(&mut self, submission: &mut Submission<'_>) {
         if !submission.is_taken()
-            && !submission.is_cell_on_heap
+            && submission.origin == Origin::Slot
             && let Some(cell) = submission.cell.take()
         {
             // SAFETY: `reserve` took it from this list, and nothing was moved into it.

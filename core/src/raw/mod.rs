@@ -13,7 +13,7 @@
 //! | `item` | a job that brings its own memory |
 //! | `scope` | the count that lets jobs borrow |
 //! | `list`, `ring` | containers of jobs |
-//! | `memory` | where jobs live |
+//! | `memory`, `pages` | where jobs live |
 //! | `named_ref` | a static pool's handle and a name, in two words |
 //! | `current` | the running task's context, for `std` |
 //!
@@ -29,6 +29,8 @@ pub(crate) mod list;
 pub(crate) mod lock;
 pub(crate) mod memory;
 pub(crate) mod named_ref;
+#[cfg(feature = "std")]
+mod pages;
 pub(crate) mod ring;
 pub(crate) mod scope;
 pub(crate) mod submission;

@@ -1,18 +1,18 @@
 //! The part of a growing queue that holds bare closures. Each lies there as its vtable and its own
 //! words, so a flood of small ones moves a fraction of the memory that their jobs would.
 //!
-//! 1. The words are whole entries, each a vtable and then as many words as that says.
+//! 1. `front` from `cursor` on, and `back`, are whole entries: a vtable, and as many words as it says.
 //! 2. No entry is larger than [`INLINE_WORDS`](super::memory::INLINE_WORDS).
 
 pub(crate) use build::Ring;
 
 #[cfg(feature = "alloc")]
 mod build {
-    use alloc::collections::VecDeque;
-    use core::mem::transmute;
+    use alloc::vec::Vec;
+    use core::mem::swap;
 
     use super::super::{
-        job::{Header, Job, VTable, Word},
+        job::{Header, Job, VTable, Word, copy},
         memory::{INLINE_WORDS, Memory},
         submission::Submission,
     };
@@ -26,14 +26,17 @@ mod build {
     const KEPT_WORDS: usize = 4096 * (1 + INLINE_WORDS);
 
     pub(crate) struct Ring {
-        words: VecDeque<Word>,
+        /// Entries are read from here. When it runs out, it trades places with `back`.
+        front: Vec<Word>,
+        cursor: usize,
+        back: Vec<Word>,
         pushed: u32,
         popped: u32,
     }
 
     impl Ring {
         pub(crate) const fn new() -> Self {
-            Self { words: VecDeque::new(), pushed: 0, popped: 0 }
+            Self { front: Vec::new(), cursor: 0, back: Vec::new(), pushed: 0, popped: 0 }
         }
 
         /// Records which closures are ahead of a job that joins the queue now.
@@ -55,42 +58,66 @@ mod build {
             if submission.has_handle() || vtable.words > INLINE_WORDS {
                 broken();
             }
-            self.words.reserve(1 + vtable.words);
-            let closure = submission.take();
-            // SAFETY: a `Word` can hold any bytes, and the closure has that many words.
+            self.back.reserve(1 + vtable.words);
+            // SAFETY: there is room for the entry, as just seen to, and the closure has that many words.
             unsafe {
-                self.words.push_back(transmute::<&'static VTable, Word>(vtable));
-                for index in 0..vtable.words {
-                    self.words.push_back(closure.add(index).read());
-                }
+                let entry = self.back.as_mut_ptr().add(self.back.len());
+                entry.cast::<&'static VTable>().write(vtable);
+                copy(submission.take(), entry.add(1), vtable.words);
+                self.back.set_len(self.back.len() + 1 + vtable.words);
             }
             self.pushed = self.pushed.wrapping_add(1);
         }
 
         #[inline]
         pub(crate) fn pop(&mut self, memory: &mut Memory) -> Job {
+            if self.cursor == self.front.len() {
+                self.turn_over();
+            }
             let slot = memory.take_slot(INLINE_WORDS);
-            let mut next = || self.words.pop_front().unwrap_or_else(|| broken());
-            // SAFETY: an entry is its vtable and its closure (rule 1), which fits the slot (rule 2).
+            // SAFETY: an entry begins at the cursor (rule 1), and its closure fits the slot (rule 2).
             unsafe {
-                let vtable = transmute::<Word, &'static VTable>(next());
-                for index in 0..vtable.words {
-                    slot.add(1).cast::<Word>().add(index).write(next());
-                }
+                let entry = self.front.as_ptr().add(self.cursor);
+                let vtable = entry.cast::<&'static VTable>().read();
+                copy(entry.add(1), slot.add(1).cast().as_ptr(), vtable.words);
                 slot.write(Header::new(
                     vtable,
                     Meta::new(Options::DEFAULT, Class::Plain, Extras::NONE),
                 ));
+                self.cursor += 1 + vtable.words;
             }
             self.popped = self.popped.wrapping_add(1);
-            if self.words.is_empty() {
-                // Clearing rewinds the ring, to memory that is still in the cache.
-                self.words.clear();
-                if self.words.capacity() > 2 * KEPT_WORDS {
-                    self.words.shrink_to(KEPT_WORDS);
-                }
+            if self.popped == self.pushed {
+                self.give_memory_back();
             }
             Job(slot)
+        }
+
+        #[inline(never)]
+        fn turn_over(&mut self) {
+            if self.back.is_empty() {
+                broken();
+            }
+            self.front.clear();
+            self.cursor = 0;
+            swap(&mut self.front, &mut self.back);
+        }
+
+        #[inline]
+        fn give_memory_back(&mut self) {
+            if self.front.capacity().max(self.back.capacity()) > 2 * KEPT_WORDS
+                && self.cursor == self.front.len()
+            {
+                self.shrink();
+            }
+        }
+
+        #[cold]
+        fn shrink(&mut self) {
+            self.front.clear();
+            self.cursor = 0;
+            self.front.shrink_to(KEPT_WORDS);
+            self.back.shrink_to(KEPT_WORDS);
         }
     }
 }

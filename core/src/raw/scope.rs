@@ -18,7 +18,7 @@ use crate::{
     meta::Place,
     pool::PoolHandle,
     port::{Platform, Port, WorkerId},
-    sync::{self, AtomicBool, AtomicU32, Ordering, Panic, broken},
+    sync::{self, AtomicBool, AtomicU32, CachePadded, Ordering, Panic, broken},
 };
 
 /// Set in the count once the owner has gone to the lock to wait.
@@ -86,7 +86,7 @@ impl Drop for AbortOnDrop {
 
 /// The jobs of one scope.
 pub(crate) struct Group {
-    count: AtomicU32,
+    count: CachePadded<AtomicU32>,
     pool: PoolId,
     /// Those that wait in the machine, oldest first.
     unstarted: Links,
@@ -106,7 +106,7 @@ impl Group {
     #[inline]
     fn new(pool: PoolId, worker: Option<WorkerId>) -> Self {
         Self {
-            count: AtomicU32::new(0),
+            count: CachePadded(AtomicU32::new(0)),
             pool,
             unstarted: Links::new(),
             worker,
@@ -121,7 +121,7 @@ impl Group {
     /// Pairs with the release in `count_out`, so that the owner sees all that the jobs did.
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.count.load(Ordering::Acquire) < ONE_JOB
+        self.count.0.load(Ordering::Acquire) < ONE_JOB
     }
 
     /// Whoever sees the flag also sees what was written before the cancel.
@@ -139,19 +139,19 @@ impl Group {
     /// Asks for the owner to be notified when the last job ends. Gives false if it has.
     pub(crate) fn watch<K: Platform>(&self, guard: &Guard<'_, K>) -> bool {
         guard.check(self.pool);
-        sync::update(&self.count, |count| count | OWNER_WAITS) >= ONE_JOB
+        sync::update(&self.count.0, |count| count | OWNER_WAITS) >= ONE_JOB
     }
 
     /// For an owner that has found a job to run, and so waits no longer.
     pub(crate) fn unwatch<K: Platform>(&self, guard: &Guard<'_, K>) {
         guard.check(self.pool);
-        sync::update(&self.count, |count| count & !OWNER_WAITS);
+        sync::update(&self.count.0, |count| count & !OWNER_WAITS);
     }
 
     /// Whether the owner is a worker with nothing to do but this scope's jobs.
     #[inline]
     pub(crate) fn has_waiting_worker(&self) -> bool {
-        self.worker.is_some() && self.count.load(Ordering::Relaxed) & OWNER_WAITS != 0
+        self.worker.is_some() && self.count.0.load(Ordering::Relaxed) & OWNER_WAITS != 0
     }
 
     /// The oldest unstarted job whose place is `wanted`.
@@ -175,13 +175,15 @@ impl Group {
         &self.unstarted
     }
 
+    /// Counts a new job, unless it `has_count` from another.
+    ///
     /// # Safety
     ///
-    /// Without compare-and-swap the caller must hold the lock.
+    /// That count must be one of this group's. Without compare-and-swap the caller must hold the lock.
     #[inline]
-    pub(super) unsafe fn count_in(&self, pool: PoolId) {
+    pub(super) unsafe fn count_in(&self, pool: PoolId, has_count: bool) {
         // The upper half of the range is a margin, so that racing spawners cannot wrap the count.
-        if pool != self.pool || sync::add(&self.count, ONE_JOB) > u32::MAX / 2 {
+        if pool != self.pool || (!has_count && sync::add(&self.count.0, ONE_JOB) > u32::MAX / 2) {
             broken();
         }
     }
@@ -190,11 +192,12 @@ impl Group {
     ///
     /// # Safety
     ///
-    /// Call it once for a counted job (rule 2). Without compare-and-swap the caller must hold the lock.
+    /// The counts must be a finished job's (rule 2). Without compare-and-swap the caller must hold the lock.
     #[inline]
-    pub(super) unsafe fn count_out(group: NonNull<Self>) -> Option<WaitQueue> {
+    pub(super) unsafe fn count_out(group: NonNull<Self>, jobs: u32) -> Option<WaitQueue> {
         // SAFETY: the job is still counted, so the group is alive until the subtraction (rule 4).
-        let (queue, count) = unsafe { (group.as_ref().wait_queue(), &(*group.as_ptr()).count) };
-        (sync::add(count, ONE_JOB.wrapping_neg()) == ONE_JOB + OWNER_WAITS).then_some(queue)
+        let (queue, count) = unsafe { (group.as_ref().wait_queue(), &(*group.as_ptr()).count.0) };
+        (sync::add(count, (jobs * ONE_JOB).wrapping_neg()) == jobs * ONE_JOB + OWNER_WAITS)
+            .then_some(queue)
     }
 }

@@ -14,6 +14,7 @@ use core::{
 use super::{
     job::{Header, Job, Kind, VTable, VTableOf, Word, copy},
     lock::PoolId,
+    memory::Origin,
     scope::{Group, Scope},
     task::{CellPtr, JoinRef, Task},
 };
@@ -40,7 +41,7 @@ pub(crate) struct Submission<'s> {
     group: Option<NonNull<Group>>,
     /// Free, with room for this task, until the task is taken.
     pub(super) cell: Option<CellPtr>,
-    pub(super) is_cell_on_heap: bool,
+    pub(super) origin: Origin,
     unique: PhantomData<fn(&'s ()) -> &'s ()>,
 }
 
@@ -99,7 +100,7 @@ fn offer<F, R>(
         extras: Extras::NONE,
         group,
         cell: None,
-        is_cell_on_heap: false,
+        origin: Origin::Slot,
         unique: PhantomData,
     };
     let answer = admit(&mut submission);
@@ -132,17 +133,16 @@ impl Submission<'_> {
     pub(crate) fn allocate(&mut self) {
         #[cfg(feature = "alloc")]
         if self.has_handle() && self.cell.is_none() {
-            self.is_cell_on_heap = true;
-            self.cell = Some(CellPtr(super::memory::allocate(self.cell_words()).cast()));
+            let (cell, origin) = Origin::allocate(self.cell_words(), self.class == Class::Batch);
+            (self.cell, self.origin) = (Some(cell), origin);
         }
     }
 
     #[inline]
     fn deallocate(&mut self) {
-        #[cfg(feature = "alloc")]
-        if let Some(cell) = self.cell.take().filter(|_| self.is_cell_on_heap) {
+        if let Some(cell) = self.cell.take() {
             // SAFETY: no closure was moved into it, so it is still ours, as `allocate` made it.
-            unsafe { super::memory::deallocate(cell.0.cast(), self.cell_words()) };
+            unsafe { self.origin.free(cell, || self.cell_words()) };
         }
     }
 
@@ -207,10 +207,10 @@ impl Submission<'_> {
         unsafe {
             copy(self.take(), cell.body(), self.vtable.words);
             if let Some(group) = self.group {
-                group.as_ref().count_in(pool);
+                group.as_ref().count_in(pool, Task::take_spare_count(group));
             }
             let meta = self.take_meta();
-            cell.0.write(Task::new(self.vtable, meta, pool, self.group, self.is_cell_on_heap));
+            cell.0.write(Task::new(self.vtable, meta, pool, self.group, self.origin));
         }
         Job(cell.0.cast())
     }

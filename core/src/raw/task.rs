@@ -18,6 +18,7 @@ use super::{
     job::{Header, Job, Kind, TaskVTable, Tracked, VTable, Word, read, words},
     link::{Link, LinkPtr},
     lock::{Guard, Monitor, PoolId},
+    memory::Origin,
     scope::Group,
     wait::WaitQueue,
 };
@@ -50,10 +51,13 @@ pub(crate) struct Task {
     tracked: Tracked,
     state: AtomicU32,
     is_interrupted: AtomicBool,
-    /// This cell and the next belong to the body's owner.
+    /// This cell and the next two belong to the body's owner.
     contents: sync::Cell<Contents>,
     is_enrolled: Cell<bool>,
-    is_on_heap: bool,
+    /// How many of its scope's count are its own. It has spare ones from jobs that finished before it
+    /// on its worker, and gives them to those that it spawns, so that cores seldom share the count.
+    counts: Cell<u32>,
+    origin: Origin,
     waker: Cell<Option<Waker>>,
     group: Option<NonNull<Group>>,
     group_link: Link,
@@ -80,7 +84,7 @@ impl Task {
         meta: Meta,
         pool: PoolId,
         group: Option<NonNull<Group>>,
-        is_on_heap: bool,
+        origin: Origin,
     ) -> Self {
         Self {
             tracked: Tracked::new(Header::new(vtable, meta), pool),
@@ -88,11 +92,23 @@ impl Task {
             is_interrupted: AtomicBool::new(false),
             contents: sync::Cell::new(Contents::Closure),
             is_enrolled: Cell::new(false),
-            is_on_heap,
+            counts: Cell::new(1),
+            origin,
             waker: Cell::new(None),
             group,
             group_link: Link::new(),
         }
+    }
+
+    /// Takes a spare count from the task that this thread is running, if that is in `group` and has one.
+    #[inline]
+    pub(super) fn take_spare_count(group: NonNull<Group>) -> bool {
+        // A context never leaves the thread that has its task's job, so the cell is ours (rule 2).
+        super::current::with(|context| {
+            let task = context.and_then(|context| context.task);
+            let task = task.filter(|task| task.group == Some(group) && task.counts.get() > 1);
+            task.map(|task| task.counts.set(task.counts.get() - 1)).is_some()
+        })
     }
 
     /// Pairs with the release in `finish`, so that the result may be read.
@@ -279,7 +295,7 @@ impl Job {
         let cell = self.cell();
         // The handle may free the cell the moment that it is finished.
         let (queue, waker) = (cell.task().wait_queue(), cell.task().take_waker(guard));
-        match self.try_finish(0) {
+        match self.try_finish(0, None) {
             Ok(finished) => {
                 guard.notify_all(queue);
                 Ok(Finished { waker, ..finished })
@@ -291,20 +307,21 @@ impl Job {
         }
     }
 
-    /// As [`finish`](Self::finish), if nobody has to be told.
+    /// As [`finish`](Self::finish), if nobody has to be told. Its place in its scope's count passes to
+    /// `next`, if that is in the same scope.
     #[cfg(feature = "std")]
     #[inline]
-    pub(crate) fn finish_unlocked(self) -> Result<Finished, Self> {
+    pub(crate) fn finish_unlocked(self, next: Option<&mut Self>) -> Result<Finished, Self> {
         if !sync::HAS_CAS || self.cell().task().is_enrolled.get() {
             return Err(self);
         }
-        self.try_finish(WATCHED)
+        self.try_finish(WATCHED, next)
     }
 
     #[inline]
-    fn try_finish(self, mut obstacles: u32) -> Result<Finished, Self> {
+    fn try_finish(self, mut obstacles: u32, next: Option<&mut Self>) -> Result<Finished, Self> {
         let cell = self.cell();
-        let group = cell.task().group;
+        let (group, counts) = (cell.task().group, cell.task().counts.get());
         match cell.task().contents.get() {
             Contents::Nothing => {}
             Contents::Closure => broken(),
@@ -312,12 +329,24 @@ impl Job {
         }
         let finish =
             |state| if state & obstacles == 0 { state + FINISHED - ONE_OWNER } else { state };
-        let before = sync::update(&cell.task().state, finish);
+        let mut before = cell.task().state.load(Ordering::Acquire);
+        // The only owner has nobody to tell.
+        if before / ONE_OWNER > 1 {
+            before = sync::update(&cell.task().state, finish);
+        }
         if before & obstacles != 0 {
             return Err(self);
         }
-        // SAFETY: the group counts this job, and nothing that the job still holds borrows (rule 4).
-        let scope_owner = group.and_then(|group| unsafe { Group::count_out(group) });
+        let heir = next.and_then(|next| next.task()).filter(|next| next.group == group);
+        let scope_owner = match (group, heir) {
+            (None, _) => None,
+            (Some(_), Some(heir)) => {
+                heir.counts.set(heir.counts.get() + counts);
+                None
+            }
+            // SAFETY: these counts are this job's, and nothing that it still holds borrows (rule 4).
+            (Some(group), None) => unsafe { Group::count_out(group, counts) },
+        };
         Ok(Finished { waker: None, cell: cell.if_last(before), scope_owner })
     }
 
@@ -462,22 +491,23 @@ pub(crate) struct EmptyCell(pub(super) CellPtr);
 impl EmptyCell {
     #[inline]
     pub(super) fn is_on_heap(&self) -> bool {
-        cfg!(feature = "alloc") && self.0.task().is_on_heap
+        self.0.task().origin != Origin::Slot
     }
 
     /// Frees a cell that is on the heap. One from the pool's own slots comes back, for its `Memory`.
     #[inline]
     pub(crate) fn free_if_on_heap(self) -> Option<Self> {
-        #[cfg(feature = "alloc")]
-        if self.is_on_heap() {
-            let words = Task::WORDS + Task::body_words(self.0.task().header.vtable.get());
-            // SAFETY: nobody else has the cell, which was allocated with this size.
-            unsafe {
-                self.0.0.drop_in_place();
-                super::memory::deallocate(self.0.0.cast(), words);
-            }
-            return None;
+        if !self.is_on_heap() {
+            return Some(self);
         }
-        Some(self)
+        let (origin, vtable) = (self.0.task().origin, self.0.task().header.vtable.get());
+        // SAFETY: nobody else has the cell, which was allocated with this size. Its waker is gone, and
+        // only loom's atomics need dropping.
+        unsafe {
+            #[cfg(loom)]
+            self.0.0.drop_in_place();
+            origin.free(self.0, || Task::WORDS + Task::body_words(vtable));
+        }
+        None
     }
 }
