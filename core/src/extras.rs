@@ -56,9 +56,8 @@ mod build {
         }
 
         #[inline]
-        pub(crate) fn in_span<R>(&self, task: impl FnOnce() -> R) -> R {
-            let _entered = self.span.as_deref().map(Span::enter);
-            task()
+        pub(crate) fn enter_span(&self) -> impl Sized {
+            self.span.as_deref().map(Span::enter)
         }
     }
 
@@ -111,9 +110,7 @@ mod build {
         pub(crate) fn close_span(&mut self) {}
 
         #[inline]
-        pub(crate) fn in_span<R>(&self, task: impl FnOnce() -> R) -> R {
-            task()
-        }
+        pub(crate) fn enter_span(&self) -> impl Sized {}
     }
 
     #[derive(Clone, Copy)]

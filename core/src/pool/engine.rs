@@ -76,10 +76,10 @@ impl<K: Platform> Engine<K> {
         &self,
         section: impl FnOnce(&mut Machine<K>, &mut Guard<'_, K>) -> R,
     ) -> R {
-        let (answer, has_deferred) = self.hold(|machine, guard| {
-            let answer = section(machine, guard);
-            (answer, machine.take_deferred())
-        });
+        let (answer, has_deferred) = self.hold(
+            #[inline(always)]
+            |machine, guard| (section(machine, guard), machine.take_deferred()),
+        );
         if has_deferred {
             self.run_deferred();
         }

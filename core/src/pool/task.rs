@@ -94,9 +94,8 @@ impl<K: Platform> Engine<K> {
             Ending::Run { is_on_worker } => self.check_deadline(&extras).and_then(|()| {
                 let context =
                     Context { extras: &extras, is_on_worker, ..Context::undisturbed(self) };
-                let period = extras
-                    .in_span(|| sync::catch(|| job.run_task(context)))
-                    .map_err(JoinError::panicked)?;
+                let _entered = extras.enter_span();
+                let period = sync::catch(|| job.run_task(context)).map_err(JoinError::panicked)?;
                 // A periodic task that has left the pool has no next run.
                 period.map_or(Ok(()), |_| Err(JoinError::CANCELLED))
             }),

@@ -171,25 +171,27 @@ impl<K: Platform> Engine<K> {
         task: impl FnOnce(Context<'_>) -> R,
     ) -> Result<R, JoinError> {
         self.check_deadline(extras)?;
-        let outcome = extras.in_span(|| {
-            if let Some(hooks) = runner.hooks {
-                self.catch(|| {
-                    if cfg!(feature = "std") && !runner.is_set_up {
-                        hooks.on_worker_start();
-                        runner.is_set_up = true;
-                    }
-                    hooks.before_task();
-                })?;
-            }
-            let outcome = self.catch(|| {
-                task(Context { extras, is_on_worker: true, ..Context::undisturbed(self) })
-            });
-            if let Some(hooks) = runner.hooks {
-                self.after_task(hooks, name, outcome.as_ref().err(), &runner.turn);
-            }
-            outcome
-        });
+        let _entered = extras.enter_span();
+        if let Some(hooks) = runner.hooks {
+            self.before_task(hooks, runner).map_err(JoinError::panicked)?;
+        }
+        let outcome = self
+            .catch(|| task(Context { extras, is_on_worker: true, ..Context::undisturbed(self) }));
+        if let Some(hooks) = runner.hooks {
+            self.after_task(hooks, name, outcome.as_ref().err(), &runner.turn);
+        }
         outcome.map_err(JoinError::panicked)
+    }
+
+    #[inline]
+    fn before_task(&self, hooks: &dyn Hooks, runner: &mut Runner<'_>) -> Result<(), Panic> {
+        self.catch(|| {
+            if cfg!(feature = "std") && !runner.is_set_up {
+                hooks.on_worker_start();
+                runner.is_set_up = true;
+            }
+            hooks.before_task();
+        })
     }
 
     #[inline(never)]
@@ -206,7 +208,7 @@ impl<K: Platform> Engine<K> {
         self.contain(|| hooks.after_task(Outcome { panic, name, times }));
     }
 
-    #[inline]
+    #[inline(always)]
     fn catch<R>(&self, code: impl FnOnce() -> R) -> Result<R, Panic> {
         sync::catch(code).inspect_err(|panic| self.report(panic))
     }
@@ -248,8 +250,8 @@ impl<K: Platform> Engine<K> {
             Ending::Run { is_on_worker } if self.check_deadline(&extras).is_ok() => {
                 let context =
                     Context { extras: &extras, is_on_worker, ..Context::undisturbed(self) };
-                extras
-                    .in_span(|| sync::catch(|| context.enter(|context| job.consume(Some(context)))))
+                let _entered = extras.enter_span();
+                sync::catch(|| context.enter(|context| job.consume(Some(context))))
             }
             _ => Ok(()),
         };

@@ -104,8 +104,11 @@ fn offer<F, R>(
         unique: PhantomData,
     };
     let answer = admit(&mut submission);
-    if core::mem::replace(&mut submission.is_taken, true) {
-        (answer, Ok(submission.cell.take()))
+    // Its destructor is for unwinding.
+    let mut submission = ManuallyDrop::new(submission);
+    submission.extras = Extras::NONE;
+    if submission.is_taken {
+        (answer, Ok(submission.cell))
     } else {
         submission.deallocate();
         (answer, Err(ManuallyDrop::into_inner(padded.1)))
