@@ -87,8 +87,8 @@ mod build {
                 self.cursor += 1 + vtable.words;
             }
             self.popped = self.popped.wrapping_add(1);
-            if self.popped == self.pushed {
-                self.give_memory_back();
+            if self.cursor == self.front.len() && self.back.is_empty() {
+                self.rewind();
             }
             Job(slot)
         }
@@ -103,21 +103,17 @@ mod build {
             swap(&mut self.front, &mut self.back);
         }
 
-        #[inline]
-        fn give_memory_back(&mut self) {
-            if self.front.capacity().max(self.back.capacity()) > 2 * KEPT_WORDS
-                && self.cursor == self.front.len()
-            {
-                self.shrink();
-            }
-        }
-
-        #[cold]
-        fn shrink(&mut self) {
+        /// For an empty ring: the larger half takes the next burst, and a very large one is given back.
+        fn rewind(&mut self) {
             self.front.clear();
             self.cursor = 0;
-            self.front.shrink_to(KEPT_WORDS);
-            self.back.shrink_to(KEPT_WORDS);
+            if self.front.capacity() > self.back.capacity() {
+                swap(&mut self.front, &mut self.back);
+            }
+            if self.back.capacity() > 2 * KEPT_WORDS {
+                self.front.shrink_to(KEPT_WORDS);
+                self.back.shrink_to(KEPT_WORDS);
+            }
         }
     }
 }
