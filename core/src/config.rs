@@ -169,6 +169,11 @@ impl Config {
         self
     }
 
+    /// With `policy`, unless it names one.
+    pub(crate) fn or_policy(self, policy: Option<Policy>) -> Self {
+        Self { policy: self.policy.or(policy), ..self }
+    }
+
     /// Fills in the defaults, with `workers` for a pool that names no size.
     #[inline]
     pub(crate) fn resolve(

@@ -53,6 +53,7 @@ pub struct RejectError {
     pub(crate) reason: RejectReason,
     pub(crate) pool: Name,
     pub(crate) is_timer: bool,
+    pub(crate) is_lane_full: bool,
     pub(crate) size: usize,
     pub(crate) max_size: usize,
     /// Queued tasks, or scheduled timers.
@@ -64,7 +65,16 @@ impl RejectError {
     /// It has no name or sizes: a thread that is gone may hold the lock.
     pub(crate) fn forked() -> Self {
         let (reason, pool) = (RejectReason::Forked, "".into());
-        Self { reason, pool, is_timer: false, size: 0, max_size: 0, waiting: 0, capacity: 0 }
+        Self {
+            reason,
+            pool,
+            is_timer: false,
+            is_lane_full: false,
+            size: 0,
+            max_size: 0,
+            waiting: 0,
+            capacity: 0,
+        }
     }
 
     /// Why the task was refused.
@@ -95,6 +105,13 @@ impl fmt::Display for RejectError {
                     f,
                     "pool {pool:?} is saturated, with {waiting} of {capacity} timers scheduled: \
                      cancel one, or raise the timer capacity"
+                );
+            }
+            RejectReason::Saturated if cfg!(feature = "alloc") && self.is_lane_full => {
+                return write!(
+                    f,
+                    "pool {pool:?} is saturated, with the task's lane full and {waiting} of {capacity} \
+                     tasks queued: try later, give it a longer queue, or use Policy::Block"
                 );
             }
             RejectReason::Saturated => {

@@ -77,6 +77,22 @@ mod build {
             self.0.as_deadline()
         }
     }
+
+    /// The address of a lane that a task shares with one that it may wait for.
+    #[derive(Clone, Copy, PartialEq)]
+    pub struct OwnLane(usize);
+
+    impl OwnLane {
+        pub(crate) const NONE: Self = Self(0);
+
+        pub(crate) fn of(lane: Option<&Lane>) -> Self {
+            lane.map_or(Self::NONE, |lane| Self(core::ptr::from_ref(lane).addr()))
+        }
+
+        pub(crate) fn is(self, lane: &Lane) -> bool {
+            self == Self::of(Some(lane))
+        }
+    }
 }
 
 #[cfg(not(feature = "alloc"))]
@@ -123,5 +139,12 @@ mod build {
         pub(crate) fn get(self) -> Option<Instant> {
             None
         }
+    }
+
+    #[derive(Clone, Copy)]
+    pub struct OwnLane;
+
+    impl OwnLane {
+        pub(crate) const NONE: Self = Self;
     }
 }

@@ -12,6 +12,7 @@ use crate::{
     context::Runtime,
     ctl::State,
     error::JoinError,
+    extras::OwnLane,
     machine::{Help, Turn},
     pool::{Engine, Handle, PoolHandle},
     port::{Parker, Port, ThreadSpawner},
@@ -179,14 +180,19 @@ impl<'a, T, P: Port> Completions<'a, T, P> {
         helps: bool,
     ) -> Option<(usize, Result<T, JoinError>)> {
         let mut number = None;
-        self.engine().wait_until(WaitQueue::about(&*self.inbox), deadline, |machine, guard| {
-            // One that was given up on may still have been posted.
-            number = self.inbox.finished.with(guard, |finished| {
-                core::iter::from_fn(|| finished.as_mut()?.pop_front())
-                    .find(|number| self.pending.contains_key(number))
-            });
-            number.is_some() || (helps && !self.has_seen_stop && machine.state() >= State::Stop)
-        });
+        let first = self.pending.values().next().filter(|_| helps).and_then(ScopedHandle::in_pool);
+        let own_lane = first.map_or(OwnLane::NONE, |(_, first)| first.own_lane());
+        let wait = || {
+            self.engine().wait_until(WaitQueue::about(&*self.inbox), deadline, |machine, guard| {
+                // One that was given up on may still have been posted.
+                number = self.inbox.finished.with(guard, |finished| {
+                    core::iter::from_fn(|| finished.as_mut()?.pop_front())
+                        .find(|number| self.pending.contains_key(number))
+                });
+                number.is_some() || (helps && !self.has_seen_stop && machine.state() >= State::Stop)
+            })
+        };
+        self.engine().as_lane_waiter(own_lane, wait);
         self.take(number?)
     }
 
@@ -213,7 +219,7 @@ impl<'a, T, P: Port> Completions<'a, T, P> {
             };
             before(handle);
             let task = joinable.task();
-            let help = engine.as_lane_waiter(engine.own_lane_of(task), || {
+            let help = engine.as_lane_waiter(joinable.own_lane(), || {
                 engine.lock_on_time(|machine, guard| {
                     task.watch(guard)
                         .then(|| machine.help(task, joinable.deadline, Some(&mut turn), guard))
@@ -236,7 +242,8 @@ impl<'a, T, P: Port> Completions<'a, T, P> {
                     return Tried::Nothing(now.plus(RETRY / 10));
                 }
                 help => {
-                    _ = engine.carry_out(help, Some(turn));
+                    _ = engine
+                        .as_lane_waiter(joinable.own_lane(), || engine.carry_out(help, Some(turn)));
                     if !handle.is_finished() {
                         self.retries.insert((now, number));
                     }

@@ -106,7 +106,14 @@ impl<K> Drop for Key<K> {
 impl<P: Port<Storage = Growing, Shared = Arc<Pool<P>>>> PoolHandle<P> {
     /// A new set of [lanes](Self::lane), with a lane of one for each key. They have this handle's name,
     /// priority, deadline and lane.
+    ///
+    /// # Panics
+    ///
+    /// Panics if lanes would nest more than 16 deep.
+    #[must_use]
+    #[track_caller]
     pub fn keyed<K: Hash + Eq + Send + 'static>(&self) -> Keyed<K, P> {
+        self.check_depth();
         Keyed {
             pool: self.clone(),
             table: Arc::new(Table { hasher: RandomState::new(), lanes: Mutex::default() }),

@@ -6,6 +6,7 @@ use crate::{
     call::{Call, Plain, WithContext},
     context::Context,
     error::JoinError,
+    extras::OwnLane,
     machine::{Turn, WhenFull},
     meta::Place,
     pool::{Cancel, Engine, Handle, Joinable, PoolHandle, TaskHandle, Wait, submit::check_task},
@@ -14,7 +15,6 @@ use crate::{
         job::Job,
         scope::{Group, Scope, with_scope},
         submission::{Submission, offer_scoped},
-        wait::WaitQueue,
     },
     storage::Storage,
     sync::{self, Ordering},
@@ -160,7 +160,7 @@ impl<'scope, P: Port> Scope<'scope, '_, P> {
         Ok(ScopedHandle(Progress::Scoped(Scoped {
             engine: pool.engine(),
             group,
-            joinable: Joinable::new(join?, deadline),
+            joinable: Joinable::new(join?, deadline, pool.0.own_lane()),
         })))
     }
 
@@ -187,7 +187,7 @@ impl<P: Port> fmt::Debug for Scope<'_, '_, P> {
 impl<K: Platform> Engine<K> {
     /// Runs one of the scope's jobs that only its owner can, or waits until there is one or none is left.
     #[inline]
-    fn wait_for_scope(&self, group: &Group, own_lane: impl FnOnce() -> Option<WaitQueue>) {
+    fn wait_for_scope(&self, group: &Group, own_lane: impl FnOnce() -> OwnLane) {
         let is_ours = |job: &Job| job.group().is_some_and(|its| core::ptr::eq(its, group));
         if !group.worker.is_some_and(|id| self.run_from_buffer(id, is_ours)) {
             self.wait_for_scope_locked(group, own_lane());
@@ -195,13 +195,13 @@ impl<K: Platform> Engine<K> {
     }
 
     #[inline(never)]
-    fn wait_for_scope_locked(&self, group: &Group, own_lane: Option<WaitQueue>) {
+    fn wait_for_scope_locked(&self, group: &Group, own_lane: OwnLane) {
         if group.worker.is_none() {
             self.platform().poll(|| group.is_empty());
         }
         let mut turn = group.worker.map(|id| Turn::new(id, true));
-        let help = self.as_lane_waiter(own_lane, || {
-            self.wait(group.wait_queue(), |machine, guard, _| {
+        let outcome = self.as_lane_waiter(own_lane, || {
+            let help = self.wait(group.wait_queue(), |machine, guard, _| {
                 if !group.watch(guard) {
                     return Wait::Over(None);
                 }
@@ -210,9 +210,10 @@ impl<K: Platform> Engine<K> {
                     group.unwatch(guard);
                 }
                 wait
-            })
+            });
+            self.carry_out(help, turn)
         });
-        if self.carry_out(help, turn).is_err() {
+        if outcome.is_err() {
             #[cfg(feature = "std")]
             self.abandon(
                 alloc::boxed::Box::new("a scope waits for the lane that its owner has filled: open it on the pool itself"),

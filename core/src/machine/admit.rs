@@ -172,7 +172,12 @@ impl<K: Platform> Machine<K> {
         } else if wants_worker && request.when_full != WhenFull::Exceed {
             self.refuse(RejectReason::SpawnFailed, request)
         } else {
-            self.apply_policy(submission, request, may_start, guard)
+            match self.apply_policy(submission, request, may_start, guard) {
+                Verdict::Refused(error) if !may_start => {
+                    Verdict::Refused(RejectError { is_lane_full: true, ..error })
+                }
+                verdict => verdict,
+            }
         }
     }
 
@@ -240,7 +245,8 @@ impl<K: Platform> Machine<K> {
         }
     }
 
-    /// Makes this the first job of a new worker, ahead of the queue unless that has a more urgent one.
+    /// Makes this the first job of a new worker, ahead of the queue unless that may have one which goes
+    /// first: a more urgent one, or an earlier one of its lane.
     fn start_with(
         &mut self,
         id: WorkerId,
@@ -254,7 +260,7 @@ impl<K: Platform> Machine<K> {
     }
 
     pub(super) fn start_worker_with(&mut self, id: WorkerId, job: Job, guard: &mut Guard<'_, K>) {
-        if self.queue.by_priority.is_some() {
+        if self.queue.by_priority.is_some() || (self.grows() && job.meta().lanes_held > 0) {
             self.enqueue(job, guard);
             self.employ(id, guard);
         } else {
@@ -473,6 +479,7 @@ impl<K: Platform> Machine<K> {
             reason,
             pool: self.user.name(),
             is_timer: false,
+            is_lane_full: false,
             size: self.ctl.count(),
             max_size: self.settings.max_size,
             waiting: self.load(),

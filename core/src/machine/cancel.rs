@@ -151,6 +151,11 @@ impl<K: Platform> Machine<K> {
             }
             expiry = Instant::NEVER;
         }
+        if let Place::Lane(lane) = target.place()
+            && self.lanes.is_deadlocked(target, lane, guard)
+        {
+            return Help::GiveUp(JoinError::DEADLOCK);
+        }
         let Some(turn) = turn else { return Help::Wait(expiry) };
         let job = match target.place() {
             Place::Running(id) if id == turn.id => return Help::GiveUp(JoinError::DEADLOCK),
@@ -168,9 +173,8 @@ impl<K: Platform> Machine<K> {
             // A hook or waker of a worker that counts as idle can be handed its own job.
             Place::Mailbox(id) if id == turn.id => self.withdraw(target, guard),
             Place::Lane(lane) => match self.help_lane(lane, guard) {
-                Ok(job) => Some(job),
-                Err(true) => return Help::GiveUp(JoinError::DEADLOCK),
-                Err(false) => return Help::WaitForLane(expiry),
+                None => return Help::WaitForLane(expiry),
+                ahead => ahead,
             },
             Place::Timers(_) => match self.due_of(target, guard) {
                 Some(Due::At(due)) if !self.timers.will_run_at(due) => {
@@ -195,14 +199,17 @@ impl<K: Platform> Machine<K> {
         let worker = turn.as_ref().map(|turn| turn.id);
         if worker.is_some() {
             self.gather(guard);
-        } else if self.returned.is_empty() {
+        } else if self.returned.is_empty() && !self.lanes.has_caller(guard) {
             return Help::Wait(Instant::NEVER);
         }
         let may_help = |place| match place {
             Place::Mailbox(id) => worker == Some(id),
             place => worker.is_some() || place == Place::Stranded,
         };
-        let Some(task) = group.find_unstarted(may_help, guard) else {
+        // A caller that has a place in a lane runs none of those, but may be in their way.
+        let in_lane = || group.find_unstarted(|place| matches!(place, Place::Lane(_)), guard);
+        let task = group.find_unstarted(may_help, guard);
+        let Some(task) = task.or_else(|| self.lanes.has_caller(guard).then(in_lane)?) else {
             return Help::Wait(Instant::NEVER);
         };
         let help = self.help(&task, Deadline::NONE, turn, guard);

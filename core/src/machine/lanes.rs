@@ -4,16 +4,18 @@
 //! full the job waits there, and counts as queued. Lanes nest: a job enters its own first, and then
 //! that lane's parent. The machine has state only for the lanes that have a job.
 
-use alloc::{sync::Arc, vec::Vec};
+use alloc::{collections::BinaryHeap, sync::Arc, vec::Vec};
 use core::{
+    cmp::Reverse,
     iter::successors,
     ptr,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
 };
 
 use super::Machine;
 use crate::{
-    extras::Extras,
+    extras::{Extras, OwnLane},
     meta::{Class, Meta, Place},
     port::Platform,
     raw::{
@@ -24,12 +26,16 @@ use crate::{
         wait::WaitQueue,
     },
     sync::broken,
+    time::{Instant, nanos},
 };
 
 const UNUSED: usize = usize::MAX;
 
 /// The states of this many lanes stay allocated when none is in use.
 const KEPT_STATES: usize = 1024;
+
+/// A sweep looks at every lane and waiting job. For each, the next is put off by this much.
+const REST_AFTER_SWEEP: Duration = Duration::from_micros(1);
 
 /// A lane, as handles and jobs share it. `Key` is dropped when the last of them goes.
 pub(crate) struct Lane<Key: ?Sized = dyn Send + Sync> {
@@ -43,8 +49,6 @@ pub(crate) struct Lane<Key: ?Sized = dyn Send + Sync> {
 
 impl<Key> Lane<Key> {
     pub(crate) fn new(limit: usize, parent: Option<Arc<Lane>>, key: Key) -> Self {
-        let depth = successors(parent.as_deref(), |lane| lane.parent.as_deref()).count();
-        assert!(depth < 16, "lanes nest at most 16 deep: make each from the pool's own handle");
         Self { limit, parent, index: AtomicUsize::new(UNUSED), key }
     }
 }
@@ -55,10 +59,18 @@ impl Lane {
         WaitQueue::role(ptr::from_ref(self).addr())
     }
 
-    /// That role, for the first `wanted` lane in which this thread's running task has a place.
-    pub(crate) fn held_by_running_task(wanted: impl Fn(&Lane) -> bool) -> Option<WaitQueue> {
+    /// The first `wanted` lane in which this thread's running task has a place.
+    pub(crate) fn held_by_running_task(wanted: impl Fn(&Lane) -> bool) -> OwnLane {
         current::with(|context| {
-            chain(context?.extras).find(|lane| wanted(lane)).map(Lane::waiting_for_itself)
+            OwnLane::of(context.and_then(|context| chain(context.extras).find(|lane| wanted(lane))))
+        })
+    }
+
+    /// The running task's role as it waits for `own`, and the next lane out.
+    pub(crate) fn role_in(own: OwnLane) -> Option<(WaitQueue, OwnLane)> {
+        current::with(|context| {
+            let lane = chain(context?.extras).find(|lane| own.is(lane))?;
+            Some((lane.waiting_for_itself(), OwnLane::of(lane.parent.as_deref())))
         })
     }
 
@@ -87,10 +99,11 @@ pub(super) struct Lanes {
     load: usize,
     len: usize,
     states: Vec<State>,
-    unused: Vec<usize>,
+    /// The lowest is used first, so that the last states fall free and can go. Those may still be here.
+    unused: BinaryHeap<Reverse<usize>>,
     /// Jobs that have entered a lane to run on their caller.
     on_callers: usize,
-    /// Whether a worker sleeps until a job leaves a lane.
+    /// Whether a thread that waits for a job must look again when one leaves a lane.
     has_helper: bool,
 }
 
@@ -99,7 +112,7 @@ impl Lanes {
         load: 0,
         len: 0,
         states: Vec::new(),
-        unused: Vec::new(),
+        unused: BinaryHeap::new(),
         on_callers: 0,
         has_helper: false,
     };
@@ -152,10 +165,11 @@ impl Lanes {
     /// Gives `lane` a state, if it has none.
     fn open(&mut self, lane: &Lane) -> usize {
         if lane.index.load(Relaxed) == UNUSED {
-            let index = self.unused.pop().unwrap_or_else(|| {
+            let index = self.unused.pop().map_or(UNUSED, |lowest| lowest.0).min(self.states.len());
+            if index == self.states.len() {
+                self.unused.clear();
                 self.states.push(State { entered: 0, waiting: JobList::new() });
-                self.states.len() - 1
-            });
+            }
             lane.index.store(index, Relaxed);
         }
         lane.index.load(Relaxed)
@@ -172,15 +186,39 @@ impl Lanes {
         state.entered -= 1;
         if state.entered == 0 {
             lane.index.store(UNUSED, Relaxed);
-            self.unused.push(index);
-        }
-        if self.unused.len() == self.states.len() {
-            self.unused.clear();
-            self.states.clear();
-            self.unused.shrink_to(KEPT_STATES);
-            self.states.shrink_to(KEPT_STATES);
+            self.unused.push(Reverse(index));
+            self.trim();
         }
         None
+    }
+
+    /// Gives back the memory of the unused states at the end.
+    fn trim(&mut self) {
+        while self.states.pop_if(|state| state.entered == 0).is_some() {}
+        let used = self.states.len();
+        if self.states.capacity() > KEPT_STATES.max(4 * used) {
+            self.states.shrink_to(KEPT_STATES.max(2 * used));
+            self.unused.retain(|index| index.0 < used);
+            self.unused.shrink_to(KEPT_STATES);
+        }
+    }
+
+    /// Whether `target`, which waits in `lane`, needs a place that can never come free: the calling
+    /// thread has one, and it and all the others there wait for jobs of that lane.
+    pub(super) fn is_deadlocked<K: Platform>(
+        &mut self,
+        target: &Tracked,
+        lane: usize,
+        guard: &Guard<'_, K>,
+    ) -> bool {
+        let Some(job) = self.states[lane].waiting.get(target, guard) else { return false };
+        let mut own = chain(&job.extras)
+            .skip(job.lanes_held.into())
+            .filter(|lane| guard.count_role(lane.waiting_for_itself(), true) > 0);
+        own.any(|lane| {
+            self.has_helper = true;
+            guard.count_role(lane.waiting_for_itself(), false) >= lane.limit
+        })
     }
 
     /// Lets `job` into its remaining lanes, and gives the one that is full, if any is.
@@ -208,7 +246,22 @@ impl<K: Platform> Machine<K> {
     /// Gives the job back if it may join the queue, and otherwise keeps it waiting.
     #[inline]
     pub(super) fn enter_lanes(&mut self, job: Job, guard: &mut Guard<'_, K>) -> Option<Job> {
-        if job.meta().extras.lane().is_none() { Some(job) } else { self.enter_or_wait(job, guard) }
+        if job.meta().extras.lane().is_none() {
+            Some(job)
+        } else {
+            self.arrive_at_lanes(job, guard)
+        }
+    }
+
+    /// The job keeps its number from lane to lane, so that it stays ahead of those behind it.
+    fn arrive_at_lanes(&mut self, mut job: Job, guard: &mut Guard<'_, K>) -> Option<Job> {
+        self.queue.mark(job.meta_mut());
+        let deadline = job.meta().extras.deadline.get();
+        let job = self.enter_or_wait(job, guard);
+        if let (None, Some(deadline)) = (&job, deadline) {
+            self.sweep_by(deadline, guard);
+        }
+        job
     }
 
     fn enter_or_wait(&mut self, mut job: Job, guard: &mut Guard<'_, K>) -> Option<Job> {
@@ -216,7 +269,6 @@ impl<K: Platform> Machine<K> {
         if let Some(group) = job.group().filter(|group| group.has_waiting_worker()) {
             guard.notify_all(group.wait_queue());
         }
-        self.queue.mark(job.meta_mut());
         self.lanes.len += 1;
         self.lanes.load += usize::from(job.meta().class.takes_room());
         job.set_place(Place::Lane(lane));
@@ -270,6 +322,10 @@ impl<K: Platform> Machine<K> {
                 self.enqueue(job, guard);
             }
         }
+        self.notify_lane_helpers(guard);
+    }
+
+    pub(crate) fn notify_lane_helpers(&mut self, guard: &mut Guard<'_, K>) {
         if core::mem::take(&mut self.lanes.has_helper) {
             guard.notify_topics();
         }
@@ -277,6 +333,9 @@ impl<K: Platform> Machine<K> {
 
     pub(super) fn find_workers_for_lanes(&mut self, guard: &mut Guard<'_, K>) {
         self.employ_idle_workers(guard);
+        if self.lanes.len == 0 {
+            self.cancel_sweep(guard);
+        }
         if self.queue.len() > 0 && self.ctl.count() < self.size_before_queueing {
             self.spares_wanted += 1;
             self.has_deferred = true;
@@ -287,20 +346,52 @@ impl<K: Platform> Machine<K> {
         }
     }
 
-    /// For a worker that waits for a job in `lane`: a queued job that is ahead of it. If there is
-    /// none, the error says whether every place in the lane belongs to such a waiter.
-    pub(super) fn help_lane(&mut self, lane: usize, guard: &mut Guard<'_, K>) -> Result<Job, bool> {
-        let waiting = self.lanes.states[lane].waiting.front().ok_or(false)?;
-        let full = chain(&waiting.extras).nth(waiting.lanes_held.into()).ok_or(false)?;
-        if guard.count_role(full.waiting_for_itself(), false) >= full.limit {
-            return Err(true);
+    /// For a worker that waits for a job in `lane`: a queued job whose end brings that one nearer.
+    pub(super) fn help_lane(&mut self, lane: usize, guard: &mut Guard<'_, K>) -> Option<Job> {
+        let waiting = self.lanes.states[lane].waiting.front()?;
+        let mut ahead = None;
+        // Those that have the places may be waiting in the next lane out. If none is, they all run.
+        for lane in chain(&waiting.extras).skip(waiting.lanes_held.into()) {
+            let state = self.lanes.states.get(lane.index.load(Relaxed));
+            let is_in_it = |job: &Job| chain(&job.meta().extras).any(|its| ptr::addr_eq(its, lane));
+            if ahead.is_none() && state.is_some_and(|state| !state.waiting.is_empty()) {
+                ahead = self.queue.remove_any(is_in_it);
+            }
         }
-        let outermost =
-            |extras: &Extras| chain(extras).last().map(|lane| ptr::from_ref(lane).addr());
-        let root = outermost(&waiting.extras);
-        let job = self.queue.remove_any(|job| outermost(&job.meta().extras) == root);
-        self.lanes.has_helper |= job.is_none();
-        job.inspect(|_| self.note_room(guard)).ok_or(false)
+        self.lanes.has_helper |= ahead.is_none();
+        ahead.inspect(|_| self.note_room(guard))
+    }
+
+    /// Queues the waiting jobs whose deadline has passed, for a worker to drop. Behind a task that is
+    /// stuck they would otherwise keep their room, and their handles would never resolve.
+    pub(super) fn sweep_lanes(&mut self, guard: &mut Guard<'_, K>) {
+        let expiry = |job: &Meta| job.extras.deadline.get().unwrap_or(Instant::NEVER);
+        let (now, mut next, mut expired) = (guard.now(), Instant::NEVER, Vec::new());
+        for State { waiting, .. } in &mut self.lanes.states {
+            waiting.extract(
+                |job| expiry(job.meta()) <= now,
+                |job| {
+                    expired.push(job);
+                    true
+                },
+            );
+            next = waiting.iter().map(expiry).fold(next, Instant::min);
+        }
+        let rest = nanos(REST_AFTER_SWEEP) * (self.lanes.states.len() + self.lanes.len) as u64;
+        if next != Instant::NEVER {
+            self.sweep_by(next.max(now.plus_nanos(rest)), guard);
+        }
+        self.gather(guard);
+        for job in expired.into_iter().rev() {
+            let mut job = self.lanes.count_out(job);
+            let Meta { extras, lanes_held, .. } = job.meta_mut();
+            self.leave_lanes(extras, core::mem::take(lanes_held), guard);
+            // It gets a lane of its own, which keeps the old: dropping that may run user code.
+            extras.lane = Some(Arc::new(Lane::new(1, None, extras.lane.take())));
+            let job = self.enter_free_lanes(job);
+            self.enqueue(job, guard);
+        }
+        self.find_workers_for_lanes(guard);
     }
 
     /// Takes out the job that `DiscardOldest` is to drop, if that one waits in a lane.
@@ -332,7 +423,9 @@ impl<K: Platform> Machine<K> {
         let newest = jobs.first().map_or(0, |job| job.meta().arrival);
         jobs.sort_by_key(|job| job.meta().arrival.wrapping_sub(newest) as i32);
         for job in jobs {
-            let job = self.lanes.count_out(job);
+            let mut job = self.lanes.count_out(job);
+            // A priority queue must not change a lane's order.
+            job.meta_mut().options.priority = i32::MIN;
             self.enqueue(job, guard);
         }
     }

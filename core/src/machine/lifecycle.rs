@@ -4,7 +4,7 @@ use core::task::Waker;
 
 use super::{JobQueue, Machine, Phase, Worker, queue::Insert, timers::Due, work::Measure};
 use crate::{
-    config::{Config, ConfigError, Queue, Settings},
+    config::{Config, ConfigError, Policy, Queue, Settings},
     ctl::{Ctl, State, Status},
     hooks::HooksRef,
     meta::Place,
@@ -146,6 +146,8 @@ impl<K: Platform> Machine<K> {
         guard: &mut Guard<'_, K>,
     ) -> Result<(), ConfigError> {
         let limits = &self.abilities.ok_or(ConfigError::NotStarted)?.limits;
+        // The handler was given in code, and a file that is silent on policy must not turn it off.
+        let config = config.or_policy(self.user.has_handler.then_some(Policy::Custom));
         let settings = config.resolve(limits, self.default_size, self.user.has_handler)?;
         self.change(&|_| Ok(settings), guard)
     }
@@ -239,7 +241,7 @@ impl<K: Platform> Machine<K> {
         self.note_departure();
     }
 
-    /// Whether a timer that is set now, by an item that was already running, is to be kept.
+    /// Whether a timer that is moved now, or set by an item that was already running, would run.
     pub(super) fn keeps_timer(&self, due: Due) -> bool {
         let will_run = match due {
             Due::At(due) => due != Instant::NEVER && self.timers.will_run_at(due),

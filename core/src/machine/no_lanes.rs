@@ -50,6 +50,15 @@ impl Lanes {
         None
     }
 
+    pub(super) fn is_deadlocked<K: Platform>(
+        &self,
+        _: &Tracked,
+        _: usize,
+        _: &Guard<'_, K>,
+    ) -> bool {
+        false
+    }
+
     pub(super) fn oldest_candidates(&self) -> impl Iterator<Item = &Meta> {
         core::iter::empty()
     }
@@ -76,9 +85,11 @@ impl<K: Platform> Machine<K> {
 
     pub(super) fn find_workers_for_lanes(&mut self, _: &mut Guard<'_, K>) {}
 
-    pub(super) fn help_lane(&mut self, _: usize, _: &mut Guard<'_, K>) -> Result<Job, bool> {
-        Err(false)
+    pub(super) fn help_lane(&mut self, _: usize, _: &mut Guard<'_, K>) -> Option<Job> {
+        None
     }
+
+    pub(super) fn sweep_lanes(&mut self, _: &mut Guard<'_, K>) {}
 
     pub(super) fn displace_from_lanes(&mut self, _: i32) -> Option<Job> {
         None

@@ -27,7 +27,7 @@ const UNSTARTED: usize = 1;
 const CANCELLED: usize = 2;
 
 pub(super) struct Timers {
-    /// How many are pending or unstarted.
+    /// How many are pending or unstarted, and one more for a sweep.
     len: usize,
     /// While the port's tick reads this, none is due.
     quiet_tick: Option<u32>,
@@ -39,6 +39,9 @@ pub(super) struct Timers {
     arrivals: u32,
     /// Set by a shutdown: those due later will not run.
     horizon: Option<Instant>,
+    /// When to [sweep the lanes](Machine::sweep_lanes).
+    #[cfg(feature = "alloc")]
+    sweep: Option<Instant>,
 }
 
 impl Timers {
@@ -51,12 +54,22 @@ impl Timers {
             slots: 0,
             arrivals: 0,
             horizon: None,
+            #[cfg(feature = "alloc")]
+            sweep: None,
         }
     }
 
     #[inline]
     pub(super) fn len(&self) -> usize {
-        self.len
+        self.len - usize::from(self.sweep().is_some())
+    }
+
+    #[inline]
+    fn sweep(&self) -> Option<Instant> {
+        #[cfg(feature = "alloc")]
+        return self.sweep;
+        #[cfg(not(feature = "alloc"))]
+        None
     }
 
     #[inline]
@@ -209,6 +222,11 @@ impl<K: Platform> Machine<K> {
             self.add_timer(job, Due::At(due), guard);
             return true;
         }
+        if self.timers.sweep().is_some_and(|due| due <= guard.now()) {
+            self.cancel_sweep(guard);
+            self.sweep_lanes(guard);
+            return true;
+        }
         let is_due = self.first_pending().is_some_and(|due| due <= guard.now());
         let Some(job) = is_due.then(|| self.timers.lists[PENDING].pop_front()).flatten() else {
             return false;
@@ -219,6 +237,25 @@ impl<K: Platform> Machine<K> {
         }
         self.tend_watcher(guard);
         true
+    }
+
+    /// Has the lanes swept at `due`, unless that is to happen sooner.
+    #[cfg(feature = "alloc")]
+    pub(super) fn sweep_by(&mut self, due: Instant, guard: &mut Guard<'_, K>) {
+        if self.timers.sweep.is_none_or(|sweep| due < sweep) {
+            self.timers.len += usize::from(self.timers.sweep.replace(due).is_none());
+            self.timers.quiet_tick = None;
+            self.tend_watcher(guard);
+        }
+    }
+
+    #[cfg_attr(not(feature = "alloc"), expect(unused_variables))]
+    pub(super) fn cancel_sweep(&mut self, guard: &mut Guard<'_, K>) {
+        #[cfg(feature = "alloc")]
+        if self.timers.sweep.take().is_some() {
+            self.timers.len -= 1;
+            self.tend_watcher(guard);
+        }
     }
 
     /// Hands an accepted job to an idle worker, or queues it whether or not there is room.
@@ -275,11 +312,12 @@ impl<K: Platform> Machine<K> {
         delay_nanos: u64,
         guard: &mut Guard<'_, K>,
     ) -> bool {
-        let is_ahead = self.time_until_due(target, guard).is_some();
-        let (Place::Timers(list), true) = (target.place(), is_ahead) else { return false };
+        let due = Self::due_in(delay_nanos, guard);
+        let may_move = self.time_until_due(target, guard).is_some() && self.keeps_timer(due);
+        let (Place::Timers(list), true) = (target.place(), may_move) else { return false };
         let Some((job, _)) = self.remove_timer(target, list, guard) else { return false };
         job.task().into_iter().for_each(|task| guard.notify_all(task.wait_queue()));
-        self.add_timer(job, Self::due_in(delay_nanos, guard), guard);
+        self.add_timer(job, due, guard);
         true
     }
 
@@ -314,7 +352,11 @@ impl<K: Platform> Machine<K> {
     /// When a thread should next look at the timers.
     pub(super) fn first_due(&self) -> Option<Instant> {
         let has_unstarted = !self.timers.lists[UNSTARTED].is_empty() && !self.is_stopped();
-        if has_unstarted { Some(Instant::ZERO) } else { self.first_pending() }
+        let due = if has_unstarted { Some(Instant::ZERO) } else { self.first_pending() };
+        match self.timers.sweep().filter(|_| !self.is_stopped()) {
+            Some(sweep) => Some(sweep.min(due.unwrap_or(Instant::NEVER))),
+            None => due,
+        }
     }
 
     /// For the watcher, as it goes to sleep: when it must wake.

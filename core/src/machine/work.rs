@@ -181,7 +181,10 @@ impl<K: Platform> Machine<K> {
             self.begin_tracked(&mut job, turn.id, guard);
         }
         self.workers[turn.id].name = job.meta().options.name;
-        self.measure(turn, Some(job.meta().time), guard);
+        // An expired job does not start, so its wait must not count towards the mean.
+        let is_late = self.measure.is_some()
+            && job.meta().extras.deadline.get().is_some_and(|deadline| guard.now() >= deadline);
+        self.measure(turn, Some(if is_late { Instant::NEVER } else { job.meta().time }), guard);
         job
     }
 
@@ -202,8 +205,11 @@ impl<K: Platform> Machine<K> {
         turn: &mut Turn,
         guard: &mut Guard<'_, K>,
     ) -> Job {
-        turn.outer_name = Some(self.workers[turn.id].name);
-        self.begin(job, turn, guard)
+        let outer_name = self.workers[turn.id].name;
+        turn.outer_name = Some(outer_name);
+        let job = self.begin(job, turn, guard);
+        self.workers[turn.id].name = job.meta().options.name.or(outer_name);
+        job
     }
 
     #[inline]

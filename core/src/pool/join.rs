@@ -11,15 +11,14 @@ use core::{
 use super::{Engine, Wait};
 use crate::{
     error::JoinError,
-    extras::Deadline,
+    extras::{Deadline, OwnLane},
     machine::{Help, Turn, Withdrawal},
     meta::Place,
-    port::{Platform, Port, WorkerId},
+    port::{Parker, Platform, Port, WorkerId},
     raw::{
         job::Job,
         scope::Group,
         task::{JoinRef, Task},
-        wait::WaitQueue,
     },
     sync::broken,
     time::{duration, nanos},
@@ -43,13 +42,32 @@ pub(crate) struct Joinable<T> {
     /// Taken only by `release`.
     join: Option<JoinRef<T>>,
     pub(crate) deadline: Deadline,
+    /// What the task shares with the one that submitted it.
+    own_lane: OwnLane,
     pub(crate) is_periodic: bool,
 }
 
 impl<T> Joinable<T> {
     #[inline]
-    pub(crate) fn new(join: JoinRef<T>, deadline: Deadline) -> Self {
-        Self { join: Some(join), deadline, is_periodic: false }
+    pub(crate) fn new(join: JoinRef<T>, deadline: Deadline, own_lane: OwnLane) -> Self {
+        Self { join: Some(join), deadline, own_lane, is_periodic: false }
+    }
+
+    /// The innermost of the task's lanes in which the running task is known to have a place.
+    #[inline]
+    pub(crate) fn own_lane(&self) -> OwnLane {
+        #[cfg(feature = "alloc")]
+        return crate::machine::Lane::held_by_running_task(|lane| {
+            self.own_lane.is(lane) || lane.holds(self.task())
+        });
+        #[cfg(not(feature = "alloc"))]
+        self.own_lane
+    }
+
+    /// Waits until the task has finished, or fails if that wait could never end.
+    #[inline]
+    fn wait<K: Platform>(&self, engine: &Engine<K>) -> Result<(), JoinError> {
+        engine.join(self.task(), self.deadline, self.own_lane())
     }
 
     #[inline]
@@ -60,7 +78,7 @@ impl<T> Joinable<T> {
     #[inline]
     pub(crate) fn join<K: Platform>(&mut self, engine: &Engine<K>) -> Result<T, JoinError> {
         if !self.task().is_finished() {
-            engine.join(self.task(), self.deadline)?;
+            self.wait(engine)?;
         }
         self.take_result()
     }
@@ -110,8 +128,8 @@ impl<T, P: Port> RefUnwindSafe for TaskHandle<T, P> {}
 
 impl<T, P: Port> TaskHandle<T, P> {
     #[inline]
-    pub(super) fn new(pool: P::Shared, join: JoinRef<T>, deadline: Deadline) -> Self {
-        Self { pool, joinable: Joinable::new(join, deadline), cancels_on_drop: false }
+    pub(super) fn new(pool: P::Shared, joinable: Joinable<T>) -> Self {
+        Self { pool, joinable, cancels_on_drop: false }
     }
 
     /// Waits for the task. By then its captures are dropped, the stats count it, and its worker is
@@ -120,8 +138,9 @@ impl<T, P: Port> TaskHandle<T, P> {
     /// # Errors
     ///
     /// Fails if the task panicked, or was cancelled, discarded or expired before it started. It also
-    /// fails where the wait could never end: in the task itself, and on a worker of a stopped pool
-    /// whose `shutdown_now` has returned the task.
+    /// fails where the wait could never end: in the task itself, in a lane whose every running task
+    /// waits for another of that lane, and on a worker of a stopped pool whose `shutdown_now` has
+    /// returned the task.
     pub fn join(mut self) -> Result<T, JoinError> {
         self.joinable.join(self.pool.engine())
     }
@@ -131,10 +150,17 @@ impl<T, P: Port> TaskHandle<T, P> {
     pub fn wait_timeout(&self, limit: Duration) -> bool {
         let (engine, task) = (self.engine(), self.joinable.task());
         if limit == Duration::MAX {
-            engine.join(task, self.joinable.deadline).is_ok()
-        } else {
-            engine.wait_for_task(task, limit)
+            return self.joinable.wait(engine).is_ok();
         }
+        let Some(expiry) = self.joinable.deadline.get() else {
+            return engine.wait_for_task(task, limit);
+        };
+        let now = || engine.platform().now();
+        let end = now().plus(limit);
+        if !engine.wait_for_task(task, expiry.min(end).since(now())) {
+            engine.expire_if_late(task, self.joinable.deadline);
+        }
+        engine.wait_for_task(task, end.since(now()))
     }
 
     /// Whether `join` would return at once.
@@ -162,7 +188,8 @@ impl<T, P: Port> TaskHandle<T, P> {
     }
 
     /// Makes a timer due `delay` from now, and gives true. Once it is due, it gives false and changes
-    /// nothing. For a periodic task it moves the next run, and those after it follow.
+    /// nothing, as it does for a time that a shutdown would not wait for. For a periodic task it moves
+    /// the next run, and those after it follow.
     ///
     /// ```
     /// use std::time::Duration;
@@ -214,8 +241,7 @@ impl<T, P: Port> fmt::Debug for TaskHandle<T, P> {
 }
 
 impl<K: Platform> Engine<K> {
-    /// Waits until `task` has finished, or fails if that wait could never end.
-    fn join(&self, task: &Task, deadline: Deadline) -> Result<(), JoinError> {
+    fn join(&self, task: &Task, deadline: Deadline, own_lane: OwnLane) -> Result<(), JoinError> {
         if self.platform().is_forked() && !task.is_finished() && task.place() != Place::Stranded {
             return Err(JoinError::CANCELLED);
         }
@@ -224,19 +250,19 @@ impl<K: Platform> Engine<K> {
             Some(id) => _ = self.run_from_buffer(id, |job| job.is(task)),
             None => self.platform().poll(|| task.is_finished()),
         }
-        while !task.is_finished() {
-            let mut turn = worker.map(|id| Turn::new(id, true));
-            let help = self.as_lane_waiter(self.own_lane_of(task), || {
-                self.wait(task.wait_queue(), |machine, guard, _| {
+        self.as_lane_waiter(own_lane, || {
+            while !task.is_finished() {
+                let mut turn = worker.map(|id| Turn::new(id, true));
+                let help = self.wait(task.wait_queue(), |machine, guard, _| {
                     if !task.watch(guard) {
                         return Wait::Over(None);
                     }
                     machine.help(task, deadline, turn.as_mut(), guard).into()
-                })
-            });
-            self.carry_out(help, turn)?;
-        }
-        Ok(())
+                });
+                self.carry_out(help, turn)?;
+            }
+            Ok(())
+        })
     }
 
     /// Does what the machine told a waiter to do, other than to wait.
@@ -269,22 +295,28 @@ impl<K: Platform> Engine<K> {
         false
     }
 
-    /// The role of the running task, if it has a place in the lane that `task` waits in.
+    /// Runs `wait`, with the running task recorded as waiting for `lane` and those round it. So the
+    /// machine can tell when all of a lane's places are held by such waiters.
     #[inline]
     #[cfg_attr(not(feature = "alloc"), expect(unused_variables))]
-    pub(crate) fn own_lane_of(&self, task: &Task) -> Option<WaitQueue> {
+    pub(crate) fn as_lane_waiter<R>(&self, lane: OwnLane, wait: impl FnOnce() -> R) -> R {
         #[cfg(feature = "alloc")]
-        return crate::machine::Lane::held_by_running_task(|lane| lane.holds(task));
-        #[cfg(not(feature = "alloc"))]
-        None
+        if lane != OwnLane::NONE
+            && let Some((role, outer)) = crate::machine::Lane::role_in(lane)
+        {
+            return self.in_role(role, || {
+                // This may be the last place, and another's wait the one that has to fail.
+                self.hold(|machine, guard| machine.notify_lane_helpers(guard));
+                self.as_lane_waiter(outer, wait)
+            });
+        }
+        wait()
     }
 
-    /// Runs `wait` in that role, so that the machine can tell when all of a lane's places are held so.
-    #[inline]
-    pub(crate) fn as_lane_waiter<R>(&self, role: Option<WaitQueue>, wait: impl FnOnce() -> R) -> R {
-        match role {
-            Some(role) if cfg!(feature = "alloc") => self.in_role(role, wait),
-            _ => wait(),
+    fn expire_if_late(&self, task: &Task, deadline: Deadline) {
+        if !self.platform().is_forked() {
+            let help = self.lock(|machine, guard| machine.help(task, deadline, None, guard));
+            _ = self.carry_out(Some(help), None);
         }
     }
 

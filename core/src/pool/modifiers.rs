@@ -53,7 +53,9 @@ mod on_heap {
         /// A handle whose tasks each have until `span` after their submission. Past that a task never
         /// starts, and reads as [expired](crate::JoinError::is_expired); one that runs is interrupted.
         ///
-        /// An expired task leaves the queue when a worker reaches it, or when `join` waits for it.
+        /// An expired task leaves the queue when a worker reaches it, or its handle is waited for. It
+        /// does not wait for its turn in a lane. A timer's delay counts towards the span, and a periodic
+        /// task ends with it.
         ///
         /// ```
         /// use std::time::Duration;
@@ -65,6 +67,7 @@ mod on_heap {
         /// ```
         #[must_use]
         pub fn with_deadline(&self, span: Duration) -> Self {
+            self.engine().enable_timers();
             Self(self.0.modified(|modifiers| modifiers.deadline = Some(span)))
         }
 
@@ -86,7 +89,14 @@ mod on_heap {
         #[track_caller]
         pub fn lane(&self, limit: usize) -> Self {
             assert!(limit > 0, "a lane with a limit of 0 could run no task: give it at least 1");
+            self.check_depth();
             self.in_lane(Arc::new(Lane::new(limit, self.0.modifiers().lane.clone(), ())))
+        }
+
+        #[track_caller]
+        pub(crate) fn check_depth(&self) {
+            let depth = self.0.modifiers().lane.iter().flat_map(|lane| lane.and_parents()).count();
+            assert!(depth < 16, "lanes nest at most 16 deep: make each from the pool's own handle");
         }
 
         pub(crate) fn in_lane(&self, lane: Arc<Lane>) -> Self {

@@ -7,10 +7,10 @@ use core::ops::Deref;
 
 use super::Pool;
 use crate::{
-    extras::{Deadline, Extras},
+    extras::{Deadline, Extras, OwnLane},
     meta::Options,
     port::Port,
-    raw::{named_ref::NamedRef, wait::WaitQueue},
+    raw::named_ref::NamedRef,
     storage::Storage,
 };
 
@@ -49,10 +49,10 @@ pub trait Handle<P: Port, S>: Clone + Send + Sync + Unpin + 'static {
         Deadline::NONE
     }
 
-    /// The role of a task that waits for this handle's tasks, if it has a place in their lane itself.
+    /// The innermost lane of this handle's tasks in which the running task has a place itself.
     #[inline]
-    fn own_lane(&self) -> Option<WaitQueue> {
-        None
+    fn own_lane(&self) -> OwnLane {
+        OwnLane::NONE
     }
 }
 
@@ -125,7 +125,7 @@ mod on_heap {
     use alloc::sync::Arc;
     use core::time::Duration;
 
-    use super::{Deadline, Extras, Handle, Options, Pool, Port, Sealed, Shared, WaitQueue};
+    use super::{Deadline, Extras, Handle, Options, OwnLane, Pool, Port, Sealed, Shared};
     use crate::{machine::Lane, port::Parker};
 
     pub struct HeapHandle<P: Port> {
@@ -202,8 +202,9 @@ mod on_heap {
                 .map_or(Deadline::NONE, |span| Deadline::at(self.pool.platform().now().plus(span)))
         }
 
-        fn own_lane(&self) -> Option<WaitQueue> {
-            let theirs = self.modifiers().lane.as_deref()?;
+        #[inline]
+        fn own_lane(&self) -> OwnLane {
+            let Some(theirs) = self.modifiers().lane.as_deref() else { return OwnLane::NONE };
             Lane::held_by_running_task(|own| {
                 theirs.and_parents().any(|lane| core::ptr::addr_eq(lane, own))
             })

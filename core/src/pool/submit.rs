@@ -1,6 +1,6 @@
 //! Giving the pool a task, and carrying out the machine's verdict on it.
 
-use super::{Engine, Handle, PoolHandle, TaskHandle, Wait};
+use super::{Engine, Handle, Joinable, PoolHandle, TaskHandle, Wait};
 use crate::{
     call::{Call, OnValue, Plain, WithContext, WithValue},
     context::Context,
@@ -258,7 +258,10 @@ impl<P: Port> PoolHandle<P> {
         match offer_task::<C, F, _>(task, |submission| {
             (admit(submission), submission.extras.deadline)
         }) {
-            ((Ok(_), deadline), Ok(join)) => Ok(TaskHandle::new(self.0.share(), join, deadline)),
+            ((Ok(_), deadline), Ok(join)) => Ok(TaskHandle::new(
+                self.0.share(),
+                Joinable::new(join, deadline, self.0.own_lane()),
+            )),
             ((Err(error), _), Err(task)) => Err(Rejected::new(task, error)),
             _ => broken(),
         }

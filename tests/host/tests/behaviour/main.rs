@@ -20,5 +20,6 @@ mod policies;
 mod priorities;
 mod real_clock;
 mod scopes;
+mod service;
 mod settings;
 mod shutdown;
