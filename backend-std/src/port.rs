@@ -46,14 +46,12 @@ impl Host {
         cpus: usize,
     ) -> Arc<Pool<OsThreads>> {
         let pool = Arc::new_cyclic(|pool: &Weak<Pool<OsThreads>>| {
-            let weak = Weak::clone(pool);
-            let vacate = move |worker| _ = weak.upgrade().map(|pool| pool.vacate(worker));
             let host = Self {
                 id: PoolId::new(),
                 process: Process::current(),
                 epoch: std::time::Instant::now(),
                 polling: Polling::new(cpus),
-                threads: Threads::new(name, stack_size, vacate),
+                threads: Threads::new(name, stack_size),
                 pool: Weak::clone(pool),
                 factory: factory.as_ref().map(Arc::downgrade),
             };
@@ -131,8 +129,12 @@ impl ThreadSpawner for Host {
     fn spawn(&self, worker: WorkerId) -> Result<(), SpawnError> {
         let (pool, id) = (self.pool.upgrade().ok_or(SpawnError)?, self.id);
         let factory = self.factory.as_ref().and_then(Weak::upgrade);
-        let work = move || id.work_as(worker, || Pool::<OsThreads>::run_worker(&pool, worker));
-        self.threads.spawn(worker, factory.as_deref(), work)
+        let max_size = Pool::<OsThreads>::handle(Arc::clone(&pool)).settings().max_size;
+        self.threads.spawn(worker, max_size, factory.as_deref(), move || {
+            id.work_as(worker, || Pool::<OsThreads>::run_worker(&pool, worker));
+            // The slot is free at once, since `Threads` counts the threads that are still ending.
+            pool.vacate(worker);
+        })
     }
 
     #[inline]

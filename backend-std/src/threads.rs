@@ -6,12 +6,12 @@
 //! stack, and no submitter waits.
 //!
 //! A thread holds a *place* until it is joined, so the max size also limits what thread-locals hold.
-//! When the pool uses a slot that it has not been given back, the new thread waits for the place of
-//! whichever ending thread is gone first. An ending thread that blocks on its own pool gives up its
-//! place early, since it may be waiting for that very thread.
+//! A new thread that finds no place free waits for that of whichever ending thread is gone first. An
+//! ending thread that blocks on its own pool gives up its place early, since it may be waiting for
+//! that very thread.
 
 use std::{
-    collections::{BTreeSet, HashMap, VecDeque},
+    collections::{HashMap, VecDeque},
     mem,
     sync::{
         Arc, Mutex, MutexGuard, OnceLock,
@@ -37,7 +37,6 @@ const JOINER_STACK: usize = 256 << 10;
 pub(crate) struct Threads {
     name: String,
     stack_size: Option<usize>,
-    vacate: Box<dyn Fn(WorkerId) + Send + Sync>,
     process: Process,
     registry: Mutex<Registry>,
 }
@@ -47,10 +46,9 @@ struct Registry {
     started: u64,
     /// By the number in each thread's name.
     unjoined: HashMap<u64, Arc<Record>>,
-    /// The number of the last thread to begin in each slot that has not been given back.
+    /// The number of the last thread to begin in each slot, until its worker retires.
     slots: HashMap<WorkerId, u64>,
-    /// The slots whose workers have retired. One is given back for each place that no thread awaits.
-    retired_slots: BTreeSet<usize>,
+    places_held: usize,
     /// New threads that wait for a place. Each is woken by dropping its sender.
     waiting: VecDeque<Sender<()>>,
     /// The unjoined threads whose workers have retired.
@@ -80,20 +78,16 @@ struct Spawned {
 }
 
 impl Threads {
-    /// `vacate` gives a retired worker's slot back to the pool, which may be using it again already.
-    pub(crate) fn new(
-        name: String,
-        stack_size: Option<usize>,
-        vacate: impl Fn(WorkerId) + Send + Sync + 'static,
-    ) -> Arc<Self> {
-        let (vacate, process) = (Box::new(vacate), Process::current());
-        Arc::new(Self { name, stack_size, vacate, process, registry: Mutex::default() })
+    pub(crate) fn new(name: String, stack_size: Option<usize>) -> Arc<Self> {
+        Arc::new(Self { name, stack_size, process: Process::current(), registry: Mutex::default() })
     }
 
-    /// Starts a thread that runs `worker` once it has a place. On an error, `worker` never runs.
+    /// Starts a thread that runs `worker` once it has one of `max_size` places. On an error, `worker`
+    /// never runs.
     pub(crate) fn spawn(
         self: &Arc<Self>,
         slot: WorkerId,
+        max_size: usize,
         factory: Option<&Factory>,
         worker: impl FnOnce() + Send + 'static,
     ) -> Result<(), SpawnError> {
@@ -106,7 +100,7 @@ impl Threads {
         let (threads, own_record) = (Arc::clone(self), Arc::clone(&record));
         let work: Work = Box::new(move || {
             keep_number_visible(&name);
-            threads.take_place(&own_record, slot);
+            threads.take_place(&own_record, slot, max_size);
             worker();
             threads.retire(own_record, slot);
         });
@@ -170,13 +164,15 @@ impl Threads {
     }
 
     /// On a new thread.
-    fn take_place(self: &Arc<Self>, record: &Record, slot: WorkerId) {
+    fn take_place(self: &Arc<Self>, record: &Record, slot: WorkerId, max_size: usize) {
         record.runner.get_or_init(|| thread::current().id());
         let mut registry = lock(&self.registry);
-        if registry.slots.insert(slot, record.number).is_none() {
+        registry.slots.insert(slot, record.number);
+        // If the max size has just been lowered, there may be no ending thread to wait for.
+        if registry.places_held < max_size.max(registry.slots.len()) {
+            registry.places_held += 1;
             return;
         }
-        registry.retired_slots.remove(&slot.index());
         let (sender, place) = mpsc::channel();
         registry.waiting.push_back(sender);
         // Nothing else may be about to join a thread in the backlog.
@@ -198,7 +194,7 @@ impl Threads {
             return;
         }
         if registry.slots.get(&slot) == Some(&record.number) {
-            registry.retired_slots.insert(slot.index());
+            registry.slots.remove(&slot);
         }
         record.owes_place.store(true, Relaxed);
         registry.ending.insert(thread::current().id(), Arc::clone(&record));
@@ -256,16 +252,11 @@ impl Threads {
         }
     }
 
-    /// Passes an ending thread's place, once, to a waiting thread or else to the pool.
+    /// Frees an ending thread's place, once, or passes it to a waiting thread.
     fn free_place(&self, record: &Record) {
         let mut registry = lock(&self.registry);
-        if record.owes_place.swap(false, Relaxed)
-            && registry.waiting.pop_front().is_none()
-            && let Some(slot) = registry.retired_slots.pop_first().map(WorkerId::new)
-        {
-            registry.slots.remove(&slot);
-            drop(registry);
-            (self.vacate)(slot);
+        if record.owes_place.swap(false, Relaxed) && registry.waiting.pop_front().is_none() {
+            registry.places_held -= 1;
         }
     }
 }

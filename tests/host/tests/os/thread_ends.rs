@@ -236,24 +236,29 @@ fn an_ending_thread_may_drop_its_pool() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_pool_that_has_ebbed_keeps_no_dead_thread_s_stack() {
-    use std::fs;
+    use std::{fs, hint::black_box, ops::Range, ptr};
 
-    // Larger than the stacks that the C library keeps for reuse.
-    const STACK: usize = 48 << 20;
-    let stacks = || {
+    fn mappings() -> Vec<Range<usize>> {
+        let address = |text| usize::from_str_radix(text, 16).unwrap();
         let maps = fs::read_to_string("/proc/self/maps").unwrap();
-        let sizes = maps.lines().filter_map(|line| {
-            let (start, end) = line.split_once(' ')?.0.split_once('-')?;
-            Some(u64::from_str_radix(end, 16).ok()? - u64::from_str_radix(start, 16).ok()?)
-        });
-        sizes.filter(|size| size.abs_diff(STACK as u64) < 1 << 20).count()
-    };
+        let ranges = maps.lines().filter_map(|line| line.split_once(' ')?.0.split_once('-'));
+        ranges.map(|(start, end)| address(start)..address(end)).collect()
+    }
+    // In a process of its own, so that no other test's thread maps the same addresses.
     let child = ebbpool_host_tests::isolation::in_child(|| {
-        let (before, pool) = (stacks(), ebbing(8).stack_size(STACK).build().unwrap());
+        let (sender, locals) = mpsc::channel();
+        let report = move || {
+            let local = 0_u8;
+            sender.send(ptr::from_ref(black_box(&local)).addr()).unwrap();
+        };
+        // Larger than the stacks that the C library keeps for reuse.
+        let pool = ebbing(8).stack_size(48 << 20).on_worker_start(report).build().unwrap();
         let busy = ebbpool_host_tests::occupy(&pool, 8);
-        assert!(stacks() >= before + 6);
+        let (locals, mut stacks) = (Vec::from_iter(locals.try_iter()), mappings());
+        stacks.retain(|mapping| locals.iter().any(|local| mapping.contains(local)));
+        assert!(!stacks.is_empty());
         drop(busy);
-        eventually(|| stacks() <= before);
+        eventually(|| mappings().iter().all(|mapping| !stacks.contains(mapping)));
     });
     assert!(child.as_ref().is_none_or(|child| child.status.success()), "{child:?}");
 }
