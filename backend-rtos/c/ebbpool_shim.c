@@ -126,23 +126,40 @@ uint32_t ebbpool_tick_count(void) { return (uint32_t)xTaskGetTickCountFromISR();
 
 enum { TICKING, STOPPED, UNKNOWN };
 
+#ifndef configIDLE_TASK_NAME
+#define configIDLE_TASK_NAME "IDLE"
+#endif
+
+/* Whether this may be an interrupt that ends one. Every kernel can give the running task's name. */
+static inline bool is_in_tickless_sleep(void) {
+    if (!configUSE_TICKLESS_IDLE || !xTaskGetCurrentTaskHandle()) {
+        return false;
+    }
+    const char *name = pcTaskGetName(NULL), *idle = configIDLE_TASK_NAME;
+    size_t length = 0;
+    while (name[length] && name[length] == idle[length]) {
+        length++;
+    }
+    return !idle[length] || length == configMAX_TASK_NAME_LEN - 1;
+}
+
 /* The count stands still while the scheduler is suspended, as it also is in a tickless sleep. */
 uint32_t ebbpool_tick_state(void) {
 #if !INCLUDE_xTaskGetSchedulerState && !configUSE_TIMERS
-    return UNKNOWN;
+    return is_in_tickless_sleep() ? STOPPED : UNKNOWN;
 #elif !IS_MULTI_CORE
     return xTaskGetSchedulerState() == taskSCHEDULER_SUSPENDED ? STOPPED : TICKING;
 #elif defined(portCHECK_IF_IN_ISR)
     /* Only a task may ask this kernel. Under the lock, it need not wait for the scheduler. */
     uintptr_t before = lock();
-    uint32_t state = UNKNOWN;
+    uint32_t state = is_in_tickless_sleep() ? STOPPED : UNKNOWN;
     if (!portCHECK_IF_IN_ISR()) {
         state = xTaskGetSchedulerState() == taskSCHEDULER_SUSPENDED ? STOPPED : TICKING;
     }
     unlock(before);
     return state;
 #else
-    return UNKNOWN;
+    return is_in_tickless_sleep() ? STOPPED : UNKNOWN;
 #endif
 }
 

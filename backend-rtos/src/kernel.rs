@@ -169,6 +169,7 @@ pub(crate) fn locked<R>(section: impl FnOnce() -> R) -> R {
 }
 
 /// The clock, in nanoseconds.
+#[inline(never)]
 pub(crate) fn now() -> u64 {
     TICK.to_nanos(ebbpool_ticks())
 }

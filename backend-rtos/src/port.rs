@@ -141,8 +141,12 @@ impl<S: Spawner> Parker for Kernel<S> {
         Some(kernel::tick_count())
     }
 
-    /// Where the kernel cannot say, the count is trusted only while one of the pool's workers runs.
     fn is_clock_stale(&self, _: Held<'_>) -> bool {
+        matches!(kernel::tick_state(), TickState::Stopped)
+    }
+
+    /// Where the kernel cannot say, the count is trusted only while one of the pool's workers runs.
+    fn may_clock_be_stale(&self, _: Held<'_>) -> bool {
         match kernel::tick_state() {
             TickState::Ticking => false,
             TickState::Stopped => true,

@@ -80,7 +80,7 @@ pub struct Config {
     timer_capacity: Option<usize>,
     #[cfg_attr(feature = "humantime", serde(with = "file::duration"))]
     keep_alive: Duration,
-    policy: Option<Policy>,
+    pub(crate) policy: Option<Policy>,
     allow_core_timeout: bool,
     grow_first: Option<bool>,
     timing: bool,

@@ -7,7 +7,7 @@ use crate::{
     error::Interrupted,
     extras::{Deadline, Extras},
     raw::{self, scope::Group, task::Task},
-    time::Instant,
+    time::{Instant, nanos},
 };
 
 /// A pool, with its type erased so that task code is the same on every backend.
@@ -16,8 +16,11 @@ pub(crate) trait Runtime {
 
     fn now(&self) -> Instant;
 
-    /// Sleeps for `span`, or until `context` is interrupted.
-    fn sleep(&self, span: Duration, context: &Context<'_>) -> Result<(), Interrupted>;
+    /// How far `now` can lag.
+    fn resolution(&self) -> Duration;
+
+    /// Sleeps until `end`, or until `context` is interrupted.
+    fn sleep_until(&self, end: Instant, context: &Context<'_>) -> Result<(), Interrupted>;
 }
 
 /// A running task's view of its pool, given by `execute_with` and `submit_with`.
@@ -74,7 +77,11 @@ impl<'a> Context<'a> {
     ///
     /// Returns at once when the task is interrupted, before the call or during it.
     pub fn sleep(&self, span: Duration) -> Result<(), Interrupted> {
-        self.pool.sleep(span, self)
+        let end = self.pool.now().surely_after(nanos(span), self.pool.resolution());
+        let expiry = self.deadline().get().filter(|expiry| *expiry <= end);
+        self.pool.sleep_until(expiry.unwrap_or(end), self)?;
+        // The wait reads the clock after the task has, so it may be the first to see the deadline.
+        expiry.map_or(Ok(()), |_| Err(Interrupted))
     }
 
     pub(crate) fn delay(&self, span: Duration) {

@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use crate::usage;
+
 /// Where a pool is in its life. States only advance, and compare in that order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -69,12 +71,12 @@ impl Ctl {
     }
 
     #[inline]
-    pub(crate) const fn has_reached(self, state: State) -> bool {
-        self.0 >= Self::new(state, 0).0
+    pub(crate) fn has_reached(self, state: State) -> bool {
+        self.0 >= Self::new(state, 0).0 && (state == State::Running || usage::SHUTDOWN.is_used())
     }
 
     #[inline]
-    pub(crate) const fn is_running(self) -> bool {
+    pub(crate) fn is_running(self) -> bool {
         !self.has_reached(State::Shutdown)
     }
 
@@ -100,7 +102,7 @@ impl Status {
     }
 
     #[inline]
-    pub(crate) const fn is_interrupting(self) -> bool {
-        self.0 & 1 != 0
+    pub(crate) fn is_interrupting(self) -> bool {
+        self.0 & 1 != 0 && usage::SHUTDOWN.is_used()
     }
 }

@@ -36,7 +36,12 @@ mod build {
         /// Whether the task has a deadline or a lane.
         #[inline]
         pub(crate) fn has_rules(&self) -> bool {
-            self.lane.is_some() || self.deadline.get().is_some()
+            self.has_lane() || self.deadline.get().is_some()
+        }
+
+        #[inline]
+        pub(crate) fn has_lane(&self) -> bool {
+            self.lane.is_some()
         }
 
         #[inline]
@@ -114,6 +119,11 @@ mod build {
 
         #[inline]
         pub(crate) fn has_rules(&self) -> bool {
+            false
+        }
+
+        #[inline]
+        pub(crate) fn has_lane(&self) -> bool {
             false
         }
 

@@ -32,6 +32,7 @@ mod storage;
 mod sync;
 mod time;
 mod trace;
+mod usage;
 
 // The layers, from the bottom: docs/architecture.md.
 mod raw;

@@ -46,7 +46,8 @@ pub trait Platform: Parker + ThreadSpawner + Sized + Send + Sync + 'static {
 /// Sleeping, waking and the clock.
 ///
 /// Each thread has one token. Waking leaves the token, also before the thread sleeps, and
-/// [`park`](Self::park) takes it. A wake-up has two halves, so that a port can do the part that must
+/// [`park`](Self::park) takes it. The pool calls [`current`](Self::current) before it checks what a
+/// thread waits for, so a port may forget a token that is older than that call. A wake-up has two halves, so that a port can do the part that must
 /// not be separated from the pool's decision under the lock, and the slow part after it.
 ///
 /// Every method but `park`, `flush` and `poll` may be called under the lock, and must not call the pool.
@@ -102,6 +103,13 @@ pub trait Parker {
     #[inline]
     fn is_clock_stale(&self, _: Held<'_>) -> bool {
         false
+    }
+
+    /// For a port that cannot always tell. When in doubt the pool puts off a delay, which must not end
+    /// early, but goes on timing its tasks.
+    #[inline]
+    fn may_clock_be_stale(&self, held: Held<'_>) -> bool {
+        self.is_clock_stale(held)
     }
 
     /// Gives a joiner the chance to poll `is_ready` for a moment before it takes the lock to sleep.

@@ -90,6 +90,7 @@ const fn div_rem(dividend: u64, divisor: u64) -> (u64, u64) {
 }
 
 /// The compiler's own 64-bit division costs a small chip a kilobyte of flash.
+#[inline(never)]
 const fn long_division(mut rest: u64, divisor: u64) -> (u64, u64) {
     let (mut quotient, mut step, mut bit) = (0, divisor, 1_u64);
     while step <= rest >> 1 {

@@ -58,6 +58,9 @@ pub(crate) struct Request {
 }
 
 impl Request {
+    /// For a submitter that can neither spawn a thread nor wait, such as an interrupt.
+    pub(crate) const AT_ONCE: Self = Self { is_interrupt: true, ..Self::new(WhenFull::Refuse) };
+
     #[inline]
     pub(crate) const fn new(when_full: WhenFull) -> Self {
         Self {
@@ -113,6 +116,38 @@ impl<K: Platform> Machine<K> {
             && self.place(submission, guard)
     }
 
+    /// As [`try_accept`](Self::try_accept), for a closure with no handle in fixed storage.
+    #[inline]
+    pub(crate) fn try_accept_closure(
+        &mut self,
+        submission: &mut Submission<'_>,
+        guard: &mut Guard<'_, K>,
+    ) -> bool {
+        if !self.ctl.is_running() || self.grows_before_placing() || self.queue.is_by_priority() {
+            return false;
+        }
+        let worker = self.workers.pop_idle();
+        if worker.is_none() && !self.may_queue() {
+            return false;
+        }
+        let mut job = self.memory.accept_closure(submission);
+        self.accepted += 1;
+        self.stamp(&mut job, guard);
+        match worker {
+            Some(id) => self.deliver(id, job, guard),
+            None => {
+                self.queue.push_closure(job);
+                self.note_worker_taken();
+            }
+        }
+        true
+    }
+
+    #[inline]
+    fn may_queue(&self) -> bool {
+        self.has_room() && self.live() > 0
+    }
+
     pub(crate) fn admit(
         &mut self,
         submission: &mut Submission<'_>,
@@ -125,7 +160,10 @@ impl<K: Platform> Machine<K> {
         }
         // The task stayed with its submitter during the spawn, so a failure has nothing to take back.
         let mut fresh = self.take_spawned(request, guard);
-        let verdict = self.decide(submission, request, &mut fresh, guard);
+        let verdict = match self.decide(submission, request, &mut fresh, guard) {
+            Some(verdict) => verdict,
+            None => self.apply_policy(submission, request, guard),
+        };
         if let Some(id) = fresh {
             self.employ(id, guard);
         }
@@ -139,74 +177,94 @@ impl<K: Platform> Machine<K> {
         verdict
     }
 
+    /// As [`admit`](Self::admit), for a submitter that spawns no thread and applies no policy.
+    #[inline(never)]
+    pub(crate) fn admit_at_once(
+        &mut self,
+        submission: &mut Submission<'_>,
+        guard: &mut Guard<'_, K>,
+    ) -> Verdict {
+        self.gather(guard);
+        self.decide(submission, &Request::AT_ONCE, &mut None, guard)
+            .unwrap_or_else(|| self.refuse(RejectReason::Saturated, &Request::AT_ONCE))
+    }
+
+    /// Gives `None` if the pool is full, so that the policy must decide.
+    #[inline]
     fn decide(
         &mut self,
         submission: &mut Submission<'_>,
-        request: &mut Request,
+        request: &Request,
         fresh: &mut Option<WorkerId>,
         guard: &mut Guard<'_, K>,
-    ) -> Verdict {
+    ) -> Option<Verdict> {
         if let Some(reason) = self.why_closed().filter(|_| !self.may_extend_scope(request)) {
-            return self.refuse(reason, request);
+            return Some(self.refuse(reason, request));
         }
         if !self.memory.has_cell_for(submission) {
-            return self.refuse(RejectReason::NoResultSlot, request);
+            return Some(self.refuse(RejectReason::NoResultSlot, request));
         }
         let may_start = self.lanes.are_free(&submission.extras);
+        // A map's reader runs an item that is refused, and would do so outside its lane.
+        let must_stay = submission.class == Class::Batch && submission.extras.has_rules();
         let wants_worker = may_start && (fresh.is_some() || self.wants_worker());
         if wants_worker {
             match self.obtain_worker(fresh, request, guard) {
-                Some(NewWorker::ToSpawn(id)) => return Verdict::Spawn(id),
-                Some(NewWorker::Ready(id)) => return self.start_with(id, submission, guard),
+                Some(NewWorker::ToSpawn(id)) => return Some(Verdict::Spawn(id)),
+                Some(NewWorker::Ready(id)) => return Some(self.start_with(id, submission, guard)),
                 None => {}
             }
         }
-        if may_start && self.place(submission, guard) {
+        Some(if may_start && self.place(submission, guard) {
             self.open_buffers_for(submission.class);
             Verdict::Accepted
-        } else if self.live() == 0 {
+        } else if !K::RESIDENT && self.live() == 0 {
             self.without_worker(request, guard)
         } else if self.has_room() || request.has_displaced {
-            self.push(submission, guard);
+            self.take_on(submission, None, guard);
             Verdict::Accepted
-        } else if wants_worker && request.when_full != WhenFull::Exceed {
+        } else if wants_worker && request.when_full != WhenFull::Exceed && !must_stay {
             self.refuse(RejectReason::SpawnFailed, request)
         } else {
-            match self.apply_policy(submission, request, may_start, guard) {
-                Verdict::Refused(error) if !may_start => {
-                    Verdict::Refused(RejectError { is_lane_full: true, ..error })
-                }
-                verdict => verdict,
-            }
-        }
+            return None;
+        })
     }
 
     /// Hands the task to an idle worker, or queues it for a live one.
     #[inline]
     fn place(&mut self, submission: &mut Submission<'_>, guard: &mut Guard<'_, K>) -> bool {
-        if let Some(id) = self.workers.pop_idle() {
-            let job = self.accept(submission, guard);
-            let job = self.enter_free_lanes(job);
-            self.deliver(id, job, guard);
-        } else if self.has_room() && self.live() > 0 {
-            self.push(submission, guard);
-        } else {
-            return false;
+        let worker = self.workers.pop_idle();
+        let has_place = worker.is_some() || self.may_queue();
+        if has_place {
+            self.take_on(submission, worker, guard);
         }
-        true
+        has_place
     }
 
-    /// Queues the task, whether or not there is room.
-    #[inline]
-    fn push(&mut self, submission: &mut Submission<'_>, guard: &mut Guard<'_, K>) {
-        if self.is_bare(submission) {
-            self.accepted += 1;
+    /// The moment of acceptance: the closure becomes a job. It goes to `worker`, which counts as busy,
+    /// or else joins the queue whether or not there is room.
+    fn take_on(
+        &mut self,
+        submission: &mut Submission<'_>,
+        worker: Option<WorkerId>,
+        guard: &mut Guard<'_, K>,
+    ) {
+        self.accepted += 1;
+        if worker.is_none() && self.is_bare(submission) {
             self.queue.push_bare(submission);
-        } else {
-            let job = self.accept(submission, guard);
-            if let Some(job) = self.enter_lanes(job, guard) {
-                self.enqueue(job, guard);
-            }
+            return self.note_worker_taken();
+        }
+        let mut job = self.memory.accept(submission, guard);
+        if submission.class == Class::Batch && submission.has_handle() {
+            job.join_group_list(guard);
+        }
+        self.stamp(&mut job, guard);
+        if let Some(id) = worker {
+            let job = self.enter_free_lanes(job);
+            return self.deliver(id, job, guard);
+        }
+        if let Some(job) = self.enter_lanes(job, guard) {
+            self.enqueue(job, guard);
         }
         self.note_worker_taken();
     }
@@ -218,30 +276,14 @@ impl<K: Platform> Machine<K> {
             && !submission.has_handle()
             && submission.options.name.is_none()
             && submission.extras.is_none()
-            && self.queue.by_priority.is_none()
+            && !self.queue.is_by_priority()
             && self.measure.is_none()
-    }
-
-    /// The moment of acceptance: the closure becomes a job.
-    #[inline]
-    pub(super) fn accept(
-        &mut self,
-        submission: &mut Submission<'_>,
-        guard: &mut Guard<'_, K>,
-    ) -> Job {
-        self.accepted += 1;
-        let mut job = self.memory.accept(submission, guard);
-        if submission.class == Class::Batch {
-            job.join_group_list(guard);
-        }
-        self.stamp(&mut job, guard);
-        job
     }
 
     #[inline]
     pub(super) fn stamp(&self, job: &mut Job, guard: &Guard<'_, K>) {
-        if self.measure.is_some() {
-            job.meta_mut().time = guard.fresh_now().unwrap_or(Instant::NEVER);
+        if let Some(timing) = self.timing_code() {
+            job.meta_mut().time = (timing.stamp)(guard);
         }
     }
 
@@ -253,14 +295,18 @@ impl<K: Platform> Machine<K> {
         submission: &mut Submission<'_>,
         guard: &mut Guard<'_, K>,
     ) -> Verdict {
-        let job = self.accept(submission, guard);
-        let job = self.enter_free_lanes(job);
-        self.start_worker_with(id, job, guard);
+        if self.queue.is_by_priority() || submission.extras.has_lane() {
+            self.take_on(submission, None, guard);
+            self.employ(id, guard);
+        } else {
+            self.workers.set_phase(id, Phase::Busy);
+            self.take_on(submission, Some(id), guard);
+        }
         Verdict::Accepted
     }
 
     pub(super) fn start_worker_with(&mut self, id: WorkerId, job: Job, guard: &mut Guard<'_, K>) {
-        if self.queue.by_priority.is_some() || (self.grows() && job.meta().lanes_held > 0) {
+        if self.queue.is_by_priority() {
             self.enqueue(job, guard);
             self.employ(id, guard);
         } else {
@@ -327,7 +373,6 @@ impl<K: Platform> Machine<K> {
         &mut self,
         submission: &mut Submission<'_>,
         request: &mut Request,
-        may_start: bool,
         guard: &mut Guard<'_, K>,
     ) -> Verdict {
         let policy = match request.when_full {
@@ -337,8 +382,10 @@ impl<K: Platform> Machine<K> {
             WhenFull::Refuse | WhenFull::Exceed | WhenFull::Decline => Policy::Abort,
         };
         match policy {
-            Policy::Abort => self.refuse(RejectReason::Saturated, request),
-            Policy::CallerRuns if may_start => self.run_on_caller(submission, request, guard),
+            Policy::Abort => self.refuse_as_full(submission, request),
+            Policy::CallerRuns if self.lanes.are_free(&submission.extras) => {
+                self.run_on_caller(submission, request, guard)
+            }
             // Running it would break its lane's limit.
             Policy::CallerRuns | Policy::Block => self.block(submission, request, u64::MAX, guard),
             Policy::BlockFor(limit) => self.block(submission, request, nanos(limit), guard),
@@ -373,7 +420,7 @@ impl<K: Platform> Machine<K> {
         guard: &mut Guard<'_, K>,
     ) -> Verdict {
         if self.grows() || !oldest.is_closure() {
-            self.push(submission, guard);
+            self.take_on(submission, None, guard);
             self.employ_idle_workers(guard);
         } else {
             self.queue.reserve_place(true);
@@ -408,15 +455,24 @@ impl<K: Platform> Machine<K> {
             self.totals.expired += 1;
             Verdict::Expire(self.memory.accept(submission, guard))
         } else if now >= end {
-            self.refuse(RejectReason::Saturated, request)
+            self.refuse_as_full(submission, request)
         } else {
             Verdict::Wait(end.min(expiry))
         }
     }
 
+    fn refuse_as_full(&mut self, submission: &Submission<'_>, request: &Request) -> Verdict {
+        match self.refuse(RejectReason::Saturated, request) {
+            Verdict::Refused(error) if !self.lanes.are_free(&submission.extras) => {
+                Verdict::Refused(RejectError { is_lane_full: true, ..error })
+            }
+            verdict => verdict,
+        }
+    }
+
     /// Goes over the bound.
     fn exceed(&mut self, submission: &mut Submission<'_>, guard: &mut Guard<'_, K>) -> Verdict {
-        self.push(submission, guard);
+        self.take_on(submission, None, guard);
         if self.is_overfull() {
             return Verdict::Overfull;
         }

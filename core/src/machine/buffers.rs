@@ -216,7 +216,7 @@ impl<K: Platform> Machine<K> {
             && max > 1
             && (self.workers.busy, self.ctl.count()) == (max, max)
             && self.queue.has_only_batch_jobs()
-            && self.queue.by_priority.is_none()
+            && !self.queue.is_by_priority()
             && self.measure.is_none();
         let Some(all) = self.buffering.buffers.as_ref().filter(|_| may_open) else { return false };
         for (room, limit) in all.room.iter().zip([self.capacity, self.pacing_limit()]) {

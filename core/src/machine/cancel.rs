@@ -100,7 +100,7 @@ impl<K: Platform> Machine<K> {
         job.set_place(Place::Elsewhere);
         self.note_room(guard);
         // No worker comes round for the futures that this place did not wake.
-        if self.room.owes_futures {
+        if self.room.owes_futures() {
             self.notify_futures(usize::MAX, guard);
         }
         Some(job)

@@ -9,6 +9,7 @@ use crate::{
     ctl::State,
     port::{Platform, WorkerId},
     raw::{lock::Guard, wait::WaitQueue},
+    usage,
 };
 
 pub(crate) enum Deferred {
@@ -34,10 +35,15 @@ impl Pass {
 }
 
 impl<K: Platform> Machine<K> {
+    #[inline]
+    pub(crate) fn has_deferred(&self) -> bool {
+        self.has_deferred && usage::may_defer()
+    }
+
     /// Says whether there is any. The caller must then run through them all.
     #[inline]
     pub(crate) fn take_deferred(&mut self) -> bool {
-        self.has_deferred && core::mem::take(&mut self.has_deferred)
+        self.has_deferred() && core::mem::take(&mut self.has_deferred)
     }
 
     pub(crate) fn next_deferred(
@@ -50,6 +56,7 @@ impl<K: Platform> Machine<K> {
         }
         let wakers_left = pass.wakers_left.get_or_insert_with(|| guard.notified_futures());
         if *wakers_left > 0
+            && usage::FUTURES.is_used()
             && let Some(waker) = guard.next_waker()
         {
             *wakers_left -= 1;
@@ -70,6 +77,7 @@ impl<K: Platform> Machine<K> {
 
     fn backlog_wants_worker(&self) -> bool {
         self.spares_wanted > 0
+            && usage::CHANGES.is_used()
             && self.queue.len() > self.starting()
             && !self.is_stopped()
             && self.ctl.count() < self.size_before_queueing

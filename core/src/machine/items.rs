@@ -99,7 +99,6 @@ impl<K: Platform> Machine<K> {
         Verdict::Accepted
     }
 
-    #[inline]
     fn claim(&mut self, item: ItemRef, options: &Options, guard: &Guard<'_, K>) -> Option<Job> {
         let mut job = item.claim(guard)?;
         job.meta_mut().options = Options { name: options.name.or(item.name), ..*options };

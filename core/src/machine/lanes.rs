@@ -399,7 +399,7 @@ impl<K: Platform> Machine<K> {
         if self.lanes.len == 0 {
             return None;
         }
-        let by_priority = self.queue.by_priority.is_some();
+        let by_priority = self.queue.is_by_priority();
         let urgency = |job: &Meta| if by_priority { job.options.priority } else { priority };
         let heads = self.lanes.states.iter().enumerate().filter_map(|(lane, state)| {
             Some((lane, state.waiting.iter().find(|job| job.class == Class::Plain)?))

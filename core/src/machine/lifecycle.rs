@@ -14,6 +14,7 @@ use crate::{
     storage::{Limits, Storage},
     sync::Ordering,
     time::Instant,
+    usage,
 };
 
 /// What the user gave the pool. Its destructors are user code.
@@ -115,9 +116,9 @@ impl<K: Platform> Machine<K> {
     #[cfg(feature = "alloc")]
     pub(crate) fn use_heap(&mut self, limits: &Limits) {
         use crate::raw::memory::{Memory, Slots};
-        if let Slots::Static(None) = self.workers.slots {
+        if self.workers.slots.is_none() {
             let fixed = if limits.grows() { 0 } else { limits.workers };
-            self.workers.slots = Slots::Heap((0..fixed).map(|_| Worker::vacant()).collect());
+            self.workers.slots = Slots::on_heap((0..fixed).map(|_| Worker::vacant()).collect());
             self.memory = Memory::on_heap(limits);
         }
     }
@@ -158,6 +159,7 @@ impl<K: Platform> Machine<K> {
         guard: &mut Guard<'_, K>,
     ) -> Result<(), ConfigError> {
         let abilities = self.abilities.ok_or(ConfigError::NotStarted)?;
+        usage::CHANGES.enable();
         let (old, new) = (self.settings, edit(self.settings)?);
         new.check(&abilities.limits, self.user.has_handler)?;
         self.gather(guard);
@@ -201,6 +203,7 @@ impl<K: Platform> Machine<K> {
     /// [cancelled timers](Self::take_cancelled_timer), and calls [`end_close`](Self::end_close).
     pub(crate) fn close(&mut self, closing: Closing, guard: &mut Guard<'_, K>) -> Option<State> {
         self.gather(guard);
+        usage::SHUTDOWN.enable();
         let (before, ending) = (self.state(), &mut self.ending);
         let state =
             before.max(if closing == Closing::Stop { State::Stop } else { State::Shutdown });
@@ -279,7 +282,8 @@ impl<K: Platform> Machine<K> {
     }
 
     pub(super) fn is_ready_to_terminate(&self) -> bool {
-        matches!(self.state(), State::Shutdown | State::Stop)
+        !self.ctl.is_running()
+            && !self.ctl.has_reached(State::Tidying)
             && self.ctl.count() + self.workers.leaving + self.queue.len() + self.ending.closers == 0
     }
 

@@ -64,7 +64,7 @@ use crate::{
 #[repr(C)]
 pub(crate) struct Machine<K: Platform> {
     /// Whether this hold left work that may run user code: see [`Machine::next_deferred`].
-    pub(crate) has_deferred: bool,
+    has_deferred: bool,
     room: Room,
     ctl: Ctl,
     accepted: u64,
@@ -273,7 +273,6 @@ impl<K: Platform> Machine<K> {
     }
 
     /// Leaves a job in the mailbox of a worker that now counts as busy, and wakes it.
-    #[inline]
     fn deliver(&mut self, id: WorkerId, job: Job, guard: &mut Guard<'_, K>) {
         job.set_place(Place::Mailbox(id));
         let worker = &mut self.workers[id];
@@ -284,7 +283,6 @@ impl<K: Platform> Machine<K> {
         self.note_worker_taken();
     }
 
-    #[inline]
     fn enqueue(&mut self, job: Job, guard: &mut Guard<'_, K>) {
         if let Some(group) = job.group().filter(|group| group.has_waiting_worker()) {
             guard.notify_all(group.wait_queue());

@@ -15,6 +15,7 @@ use crate::{
         ring::Ring,
         submission::Submission,
     },
+    usage,
 };
 
 const PLAIN: usize = 0;
@@ -58,9 +59,14 @@ impl JobQueue {
         self.load
     }
 
+    #[inline]
+    pub(super) fn is_by_priority(&self) -> bool {
+        self.by_priority.is_some() && usage::PRIORITIES.is_used()
+    }
+
     /// Whether it holds a due timer or a work item.
     pub(super) fn has_roomless_job(&self) -> bool {
-        self.len > self.load
+        self.len > self.load && usage::TRACKED.is_used()
     }
 
     /// Whether it holds only the tasks of scopes, `map` and the like.
@@ -85,10 +91,19 @@ impl JobQueue {
         job.set_place(Place::Queue(list));
         self.len += 1;
         self.load += usize::from(class.takes_room());
-        match self.by_priority {
+        match self.by_priority.filter(|_| usage::PRIORITIES.is_used()) {
             None => self.lists[list].push_back(job),
             Some(insert) => insert(&mut self.lists[list], job),
         }
+    }
+
+    /// As [`push`](Self::push), for a closure with no handle in a queue with no priorities.
+    #[inline]
+    pub(super) fn push_closure(&mut self, mut job: Job) {
+        self.mark(job.meta_mut());
+        self.len += 1;
+        self.load += 1;
+        self.lists[PLAIN].push_back(job);
     }
 
     /// For a closure with no handle, name, stamp or extras, in growing storage with no priorities.
@@ -101,27 +116,37 @@ impl JobQueue {
 
     #[inline]
     pub(super) fn pop(&mut self, memory: &mut Memory) -> Option<Job> {
-        let list = match self.lists[KEPT].front() {
-            Some(kept)
-                if self.lists[PLAIN].front().is_none_or(|plain| self.precedes(kept, plain)) =>
-            {
-                KEPT
-            }
-            _ => PLAIN,
-        };
-        let job = if self.ring.is_ahead_of(self.lists[list].front()) {
+        if self.is_kept_job_first() {
+            return self.pop_kept();
+        }
+        let job = if self.ring.is_ahead_of(self.lists[PLAIN].front()) {
             self.ring.pop(memory)
         } else {
-            self.lists[list].pop_front()?
+            self.lists[PLAIN].pop_front()?
         };
-        Some(self.count_out(job))
+        self.len -= 1;
+        self.load -= 1;
+        Some(job)
+    }
+
+    #[inline]
+    fn is_kept_job_first(&self) -> bool {
+        self.lists[KEPT].front().is_some_and(|kept| {
+            usage::TRACKED.is_used()
+                && !self.ring.is_ahead_of(Some(kept))
+                && self.lists[PLAIN].front().is_none_or(|plain| self.precedes(kept, plain))
+        })
+    }
+
+    fn pop_kept(&mut self) -> Option<Job> {
+        self.lists[KEPT].pop_front().map(|job| self.count_out(job))
     }
 
     /// The next job, if [it holds only batch jobs](Self::has_only_batch_jobs) and that one may be buffered.
     #[cfg(feature = "std")]
     pub(super) fn pop_for_buffer(&mut self) -> Option<Job> {
         self.lists[KEPT].front().filter(|meta| meta.may_buffer())?;
-        self.lists[KEPT].pop_front().map(|job| self.count_out(job))
+        self.pop_kept()
     }
 
     pub(super) fn remove<K: Platform>(
@@ -190,13 +215,13 @@ impl JobQueue {
 
     /// The jobs among which the longest-waiting is. A priority queue has to show them all.
     pub(super) fn oldest_candidates(&self) -> impl Iterator<Item = &Meta> {
-        let depth = if self.by_priority.is_some() { usize::MAX } else { 1 };
+        let depth = if self.is_by_priority() { usize::MAX } else { 1 };
         self.lists.iter().flat_map(move |list| list.iter().take(depth))
     }
 
     #[inline]
     fn precedes(&self, one: &Meta, other: &Meta) -> bool {
-        if self.by_priority.is_some() && one.options.priority != other.options.priority {
+        if self.is_by_priority() && one.options.priority != other.options.priority {
             one.options.priority > other.options.priority
         } else {
             one.arrived_before(other)

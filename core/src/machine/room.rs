@@ -7,6 +7,7 @@ use crate::{
     port::Platform,
     raw::{lock::Guard, wait::WaitQueue},
     time::{Instant, nanos},
+    usage,
 };
 
 /// A future that is woken may never be polled, so each free place wakes several.
@@ -21,12 +22,17 @@ pub(super) struct Room {
     /// Whether a submitter is on its way out of its low-watermark wait.
     is_refilling: bool,
     /// Whether futures were left waiting when a place last came free.
-    pub(super) owes_futures: bool,
+    owes_futures: bool,
 }
 
 impl Room {
     pub(super) const NEW: Self =
         Self { may_have_waiters: false, is_refilling: false, owes_futures: false };
+
+    #[inline]
+    pub(super) fn owes_futures(&self) -> bool {
+        self.owes_futures && usage::FUTURES.is_used()
+    }
 }
 
 impl<K: Platform> Machine<K> {
@@ -47,13 +53,13 @@ impl<K: Platform> Machine<K> {
 
     /// The priority that a submitter waits with.
     pub(crate) fn waiting_priority(&self, priority: i32) -> i32 {
-        if self.queue.by_priority.is_some() { priority } else { 0 }
+        if self.queue.is_by_priority() { priority } else { 0 }
     }
 
     /// Whether a blocked submitter may begin with a low-watermark wait. That would let others overtake
     /// an urgent one.
     pub(crate) fn is_above_low_watermark(&self) -> bool {
-        self.load() > self.capacity / 2 && self.queue.by_priority.is_none()
+        self.load() > self.capacity / 2 && !self.queue.is_by_priority()
     }
 
     pub(crate) fn end_low_watermark_wait(&mut self) {
@@ -63,7 +69,7 @@ impl<K: Platform> Machine<K> {
     /// A job has left the queue, or a worker has become free.
     #[inline]
     pub(super) fn note_room(&mut self, guard: &mut Guard<'_, K>) {
-        if self.room.may_have_waiters {
+        if self.room.may_have_waiters && usage::WAITERS.is_used() {
             self.notify_room(guard);
         }
     }
@@ -92,7 +98,7 @@ impl<K: Platform> Machine<K> {
             || has_low_watermark
             || guard.has_waiters(WaitQueue::ROOM)
             || guard.has_waiters(WaitQueue::IDLE)
-            || guard.has_waiters(WaitQueue::ROOM_FUTURES);
+            || guard.has_futures(WaitQueue::ROOM_FUTURES);
     }
 
     /// After a change that may let any of them in, or turn them away.
@@ -106,15 +112,17 @@ impl<K: Platform> Machine<K> {
     }
 
     pub(crate) fn notify_futures(&mut self, most: usize, guard: &mut Guard<'_, K>) {
-        self.has_deferred |= guard.has_waiters(WaitQueue::ROOM_FUTURES);
-        guard.notify(WaitQueue::ROOM_FUTURES, most);
-        self.room.owes_futures = guard.has_waiters(WaitQueue::ROOM_FUTURES);
+        if guard.has_futures(WaitQueue::ROOM_FUTURES) {
+            self.has_deferred = true;
+            guard.notify(WaitQueue::ROOM_FUTURES, most);
+        }
+        self.room.owes_futures = guard.has_futures(WaitQueue::ROOM_FUTURES);
         self.futures_due = Instant::ZERO;
     }
 
     /// For an idle worker: wakes every future if that is due, or says when it will be.
     pub(super) fn remind_futures(&mut self, guard: &mut Guard<'_, K>) -> Instant {
-        if !self.room.owes_futures {
+        if !self.room.owes_futures() {
             return Instant::NEVER;
         }
         let now = guard.now();

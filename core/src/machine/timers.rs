@@ -17,6 +17,7 @@ use crate::{
         submission::Submission,
     },
     time::{Instant, NextRun, Repeat},
+    usage,
 };
 
 /// By due time.
@@ -74,11 +75,11 @@ impl Timers {
 
     #[inline]
     pub(super) fn need_watching(&self) -> bool {
-        self.len > 0 || self.watched.is_some()
+        (self.len > 0 || self.watched.is_some()) && usage::TIMERS.is_used()
     }
 
     pub(super) fn will_run_at(&self, due: Instant) -> bool {
-        self.horizon.is_none_or(|horizon| due <= horizon)
+        self.horizon.is_none_or(|horizon| due <= horizon || !usage::SHUTDOWN.is_used())
     }
 
     pub(super) fn shorten_horizon(&mut self, horizon: Instant) {
@@ -157,6 +158,7 @@ impl<K: Platform> Machine<K> {
 
     #[inline(never)]
     pub(super) fn add_timer(&mut self, mut job: Job, due: Due, guard: &mut Guard<'_, K>) {
+        usage::TIMERS.enable();
         let timers = &mut self.timers;
         timers.len += 1;
         timers.quiet_tick = None;
@@ -199,6 +201,7 @@ impl<K: Platform> Machine<K> {
         }
         let tick = guard.tick();
         (tick.is_none() || tick != self.timers.quiet_tick)
+            && usage::TIMERS.is_used()
             && self.read_clock_for_timers(tick, guard)
     }
 
@@ -259,7 +262,6 @@ impl<K: Platform> Machine<K> {
     }
 
     /// Hands an accepted job to an idle worker, or queues it whether or not there is room.
-    #[inline]
     pub(super) fn dispatch(&mut self, job: Job, guard: &mut Guard<'_, K>) {
         self.gather(guard);
         match self.workers.pop_idle() {
@@ -390,13 +392,18 @@ impl<K: Platform> Machine<K> {
 
     pub(super) fn replace_watcher(&mut self, guard: &mut Guard<'_, K>) {
         self.timers.watched = None;
-        self.tend_watcher(guard);
+        if self.timers.len > 0 && usage::TIMERS.is_used() {
+            self.tend_watcher(guard);
+        }
     }
 
     /// The last idle worker or the last free place may have gone.
     #[inline]
     pub(super) fn note_worker_taken(&mut self) {
-        if self.timers.len > 0 && self.ctl.count() < self.settings.max_size {
+        if self.timers.len > 0
+            && self.ctl.count() < self.settings.max_size
+            && usage::TIMERS.is_used()
+        {
             self.has_deferred |= self.timers_want_worker();
         }
     }

@@ -8,6 +8,7 @@ use crate::{
     port::{Platform, WorkerId},
     raw::{job::Job, lock::Guard},
     time::{Instant, nanos},
+    usage,
 };
 
 /// What a worker is to do.
@@ -88,8 +89,15 @@ impl Fate {
     }
 }
 
-/// Ends the timing of a turn's job, and begins that of the next, which has waited since the stamp.
-pub(super) type Measure<K> = fn(&mut Machine<K>, &mut Turn, Option<Instant>, &Guard<'_, K>);
+pub(super) type Measure<K> = &'static MeasureOps<K>;
+
+/// The code for timing.
+pub(super) struct MeasureOps<K: Platform> {
+    /// When a job that is accepted now began to wait, or `NEVER` if the clock cannot tell.
+    pub(super) stamp: fn(&Guard<'_, K>) -> Instant,
+    /// Ends the timing of a turn's job, and begins that of the next, which has waited since the stamp.
+    turn: fn(&mut Machine<K>, &mut Turn, Option<Instant>, &Guard<'_, K>),
+}
 
 impl<K: Platform> Machine<K> {
     /// Records how to wake a slot's thread, and says whether the slot has a live worker yet.
@@ -101,12 +109,18 @@ impl<K: Platform> Machine<K> {
         matches!(worker.phase, Phase::Idle | Phase::Busy)
     }
 
-    /// For a worker that has just started or woken, for whatever reason.
+    /// For a worker that has just started or woken, for whatever reason. It gives `None` if timers are
+    /// to be fired first, which a job that was handed over does not wait for.
     #[inline]
-    pub(crate) fn look(&mut self, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Next {
+    pub(crate) fn look(
+        &mut self,
+        turn: &mut Turn,
+        has_fired: bool,
+        guard: &mut Guard<'_, K>,
+    ) -> Option<Next> {
         match self.workers[turn.id].mailbox.take() {
-            Some(job) => Next::Run(self.begin(job, turn, guard)),
-            None => self.rest(turn, guard),
+            Some(job) => Some(Next::Run(self.begin(job, turn, guard))),
+            None => (!self.timer_is_due(guard) || has_fired).then(|| self.rest(turn, guard)),
         }
     }
 
@@ -154,6 +168,10 @@ impl<K: Platform> Machine<K> {
             self.note_room(guard);
             return Next::Run(self.begin(job, turn, guard));
         }
+        self.go_idle(turn, guard)
+    }
+
+    fn go_idle(&mut self, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Next {
         self.measure(turn, None, guard);
         self.workers.push_idle(turn.id);
         self.note_room(guard);
@@ -168,7 +186,7 @@ impl<K: Platform> Machine<K> {
             return Some(job);
         }
         let job = self.queue.pop(&mut self.memory)?;
-        if job.meta().class == Class::Batch {
+        if cfg!(feature = "std") && job.meta().class == Class::Batch {
             self.refill_buffer(id, guard);
         }
         Some(job)
@@ -177,12 +195,12 @@ impl<K: Platform> Machine<K> {
     /// A job is about to run on a worker.
     #[inline]
     pub(super) fn begin(&mut self, mut job: Job, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Job {
+        self.workers[turn.id].name = job.meta().options.name;
         if !job.is_closure() {
             self.begin_tracked(&mut job, turn.id, guard);
         }
-        self.workers[turn.id].name = job.meta().options.name;
         // An expired job does not start, so its wait must not count towards the mean.
-        let is_late = self.measure.is_some()
+        let is_late = self.timing_code().is_some()
             && job.meta().extras.deadline.get().is_some_and(|deadline| guard.now() >= deadline);
         self.measure(turn, Some(if is_late { Instant::NEVER } else { job.meta().time }), guard);
         job
@@ -214,14 +232,19 @@ impl<K: Platform> Machine<K> {
 
     #[inline]
     fn measure(&mut self, turn: &mut Turn, stamp: Option<Instant>, guard: &Guard<'_, K>) {
-        match self.measure {
-            Some(measure) => measure(self, turn, stamp, guard),
+        match self.timing_code() {
+            Some(timing) => (timing.turn)(self, turn, stamp, guard),
             None => turn.is_timed = false,
         }
     }
 
-    pub(super) const MEASURE: Measure<K> = |machine, turn, stamp, guard| {
-        let (now, totals) = (guard.now(), &mut machine.totals);
+    pub(super) const MEASURE: Measure<K> = &MeasureOps {
+        stamp: |guard| guard.stamp().unwrap_or(Instant::NEVER),
+        turn: Self::measure_turn,
+    };
+
+    fn measure_turn(&mut self, turn: &mut Turn, stamp: Option<Instant>, guard: &Guard<'_, K>) {
+        let (now, totals) = (guard.now(), &mut self.totals);
         if core::mem::replace(&mut turn.is_timed, stamp.is_some()) {
             totals.ran_nanos = totals.ran_nanos.saturating_add(now.nanos_since(turn.started));
         }
@@ -229,17 +252,22 @@ impl<K: Platform> Machine<K> {
             (turn.started, turn.waited_nanos) = (now, now.nanos_since(stamp));
             totals.waited_nanos = totals.waited_nanos.saturating_add(turn.waited_nanos);
             if !turn.is_nested {
-                machine.workers[turn.id].since = now;
+                self.workers[turn.id].since = now;
             }
         }
-    };
+    }
+
+    #[inline]
+    pub(super) fn timing_code(&self) -> Option<Measure<K>> {
+        self.measure.filter(|_| usage::TIMING.is_used())
+    }
 
     /// The last live worker is never surplus: the others' starts may fail, and strand the queue.
     pub(super) fn is_above_max(&self) -> bool {
-        self.ctl.count() > self.settings.max_size && self.live() > 1
+        self.ctl.count() > self.settings.max_size && usage::CHANGES.is_used() && self.live() > 1
     }
 
-    #[inline(never)]
+    #[inline]
     fn may_take_more(&self) -> bool {
         !self.is_stopped() && !self.is_above_max()
     }
@@ -251,23 +279,24 @@ impl<K: Platform> Machine<K> {
     }
 
     /// For a worker on the idle stack.
-    #[inline]
     fn rest(&mut self, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Next {
-        turn.wakes_at = None;
-        if self.has_surplus()
-            || self.timers.need_watching()
-            || self.room.owes_futures
-            || self.has_deferred
-        {
-            return self.rest_or_retire(turn, guard);
+        let is_watcher = self.workers.oldest_idle() == Some(turn.id);
+        turn.wakes_at =
+            if is_watcher && self.timers.need_watching() { self.watch(guard) } else { None };
+        if self.has_surplus() || self.room.owes_futures() || self.has_deferred() {
+            return self.rest_or_retire(turn, is_watcher, guard);
         }
         Next::Sleep
     }
 
     #[inline(never)]
-    fn rest_or_retire(&mut self, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Next {
-        let is_watcher = self.workers.oldest_idle() == Some(turn.id);
-        let due = if is_watcher { self.watch(guard) } else { None };
+    fn rest_or_retire(
+        &mut self,
+        turn: &mut Turn,
+        is_watcher: bool,
+        guard: &mut Guard<'_, K>,
+    ) -> Next {
+        let due = turn.wakes_at;
         let is_needed =
             due.is_some() || (is_watcher && self.lanes.has_any_caller() && !self.is_stopped());
         let wakes_at = if self.is_above_max() || !(is_needed || self.ctl.is_running()) {
@@ -284,7 +313,7 @@ impl<K: Platform> Machine<K> {
             expiry
         };
         turn.wakes_at = wakes_at.min(self.remind_futures(guard)).as_deadline();
-        if self.has_deferred { Next::LookAgain } else { Next::Sleep }
+        if self.has_deferred() { Next::LookAgain } else { Next::Sleep }
     }
 
     fn retire(&mut self, id: WorkerId, guard: &mut Guard<'_, K>) -> Next {
@@ -294,7 +323,7 @@ impl<K: Platform> Machine<K> {
         if was_watcher {
             self.replace_watcher(guard);
         }
-        if self.room.owes_futures {
+        if self.room.owes_futures() {
             self.notify_all_submitters(guard);
         }
         Next::Retire

@@ -5,7 +5,7 @@ use core::ops::{Index, IndexMut};
 use crate::{
     port::WorkerId,
     raw::{job::Job, memory::Slots},
-    sync::{broken, set_if_changed},
+    sync::set_if_changed,
     time::Instant,
 };
 
@@ -79,7 +79,7 @@ impl<T> Workers<T> {
     pub(super) const NEW: Self = Self {
         top: None,
         bottom: None,
-        slots: Slots::Static(None),
+        slots: Slots::NONE,
         busy: 0,
         starting: 0,
         leaving: 0,
@@ -109,10 +109,7 @@ impl<T> Workers<T> {
             () => Phase::Leaving,
         };
         #[cfg(feature = "alloc")]
-        if let Slots::Heap(slots) = &mut self.slots
-            && (phase, in_use) == (Phase::Vacant, slots.len())
-        {
-            slots.push(Worker::vacant());
+        if phase == Phase::Vacant && self.slots.extend_to(in_use, Worker::vacant) {
             return WorkerId::new(in_use);
         }
         WorkerId::new(self.slots.iter().take_while(|worker| worker.phase != phase).count())
@@ -195,13 +192,13 @@ impl<T> Index<WorkerId> for Workers<T> {
 
     #[inline]
     fn index(&self, id: WorkerId) -> &Worker<T> {
-        self.slots.get(id.index()).unwrap_or_else(|| broken())
+        self.slots.at(id.index())
     }
 }
 
 impl<T> IndexMut<WorkerId> for Workers<T> {
     #[inline]
     fn index_mut(&mut self, id: WorkerId) -> &mut Worker<T> {
-        self.slots.get_mut(id.index()).unwrap_or_else(|| broken())
+        self.slots.at_mut(id.index())
     }
 }

@@ -13,10 +13,14 @@ use crate::{
     machine::{Abilities, Closing, Request, WhenFull},
     name::Name,
     port::{Platform, Port, ThreadSpawner, WorkerId},
-    raw::{lock::Guarded, memory::StaticMemory},
+    raw::{
+        lock::{Guarded, LateRef},
+        memory::StaticMemory,
+    },
     storage::Storage,
     sync::{broken, const_unless_loom},
     time::Instant,
+    usage,
 };
 
 impl<P: Port> Pool<P> {
@@ -24,7 +28,8 @@ impl<P: Port> Pool<P> {
         /// A pool that refuses every task until it is [started](Self::start). If `platform` and
         /// `lock` are zero bytes, so is the pool.
         pub fn new(platform: P::Platform, lock: <P::Platform as Platform>::Lock) -> Self {
-            Self { engine: Engine::new(platform, lock), handler: Guarded::new(), memory: StaticMemory::NEW }
+            Self { engine: Engine::new(platform, lock), admit_by_policy: LateRef::new(),
+                handler: Guarded::new(), memory: StaticMemory::NEW }
         }
     }
 
@@ -47,6 +52,13 @@ impl<P: Port> Pool<P> {
         workers: usize,
     ) -> Result<(), ConfigError> {
         Self::set_up(pool);
+        if P::Storage::LIMITS.priorities {
+            usage::PRIORITIES.enable();
+        }
+        if P::Storage::LIMITS.timing {
+            usage::TIMING.enable();
+        }
+        pool.enable_policy(config.policy);
         pool.engine.start(name, config, const { &Abilities::of::<P::Storage>() }, workers)
     }
 

@@ -20,6 +20,7 @@ use crate::{
     sync::{self, Ordering, Panic, const_unless_loom},
     time::{Instant, nanos},
     trace::{self, Event},
+    usage,
 };
 
 /// All of a pool that does not depend on its capacities.
@@ -90,25 +91,22 @@ impl<K: Platform> Engine<K> {
     #[inline(always)]
     pub(crate) fn lock_on_time<R>(
         &self,
-        mut section: impl FnOnce(&mut Machine<K>, &mut Guard<'_, K>) -> R,
+        section: impl FnOnce(&mut Machine<K>, &mut Guard<'_, K>) -> R,
     ) -> R {
-        let mut has_fired = false;
+        let (mut section, mut has_fired) = (Some(section), false);
         loop {
-            let outcome = self.lock(
+            let answer = self.lock(
                 #[inline(always)]
                 |machine, guard| {
-                    if machine.timer_is_due(guard) && !has_fired {
-                        Err(section)
-                    } else {
-                        Ok(section(machine, guard))
-                    }
+                    let is_on_time = !machine.timer_is_due(guard) || has_fired;
+                    section.take_if(|_| is_on_time).map(|section| section(machine, guard))
                 },
             );
-            match outcome {
-                Ok(answer) => return answer,
-                Err(unused) => (section, has_fired) = (unused, true),
+            if let Some(answer) = answer {
+                return answer;
             }
             self.fire_due_timers();
+            has_fired = true;
         }
     }
 
@@ -123,7 +121,7 @@ impl<K: Platform> Engine<K> {
         answer
     }
 
-    fn fire_due_timers(&self) {
+    pub(super) fn fire_due_timers(&self) {
         self.fire_timers.get().into_iter().for_each(|fire| fire(self));
     }
 
@@ -194,6 +192,7 @@ impl<K: Platform> Engine<K> {
         reason: ParkReason,
         check: &mut Check<'_, K>,
     ) {
+        usage::WAITERS.enable();
         let waiter =
             pin!(Waiter::new(&self.monitor, queue, priority, Some(self.platform().current())));
         let waiter = waiter.into_ref();
@@ -207,7 +206,7 @@ impl<K: Platform> Engine<K> {
                     waiter.leave(guard);
                 }
                 // Deferred actions run user code, which may use up a wake-up.
-                (until, machine.has_deferred)
+                (until, machine.has_deferred())
             });
             match until {
                 None => return,
@@ -282,14 +281,14 @@ impl<K: Platform> Engine<K> {
 
     #[inline]
     pub(super) fn hooks(&self) -> Option<HooksRef> {
-        self.has_hooks
-            .load(Ordering::Relaxed)
-            .then(|| self.hold(|machine, _| machine.user.hooks.clone()))?
+        let has_hooks = self.has_hooks.load(Ordering::Acquire) && usage::HOOKS.is_used();
+        has_hooks.then(|| self.hold(|machine, _| machine.user.hooks.clone()))?
     }
 
     pub(super) fn set_hooks(&self, hooks: HooksRef) {
         let old = self.hold(|machine, _| machine.user.hooks.replace(hooks));
-        self.has_hooks.store(true, Ordering::Relaxed);
+        usage::HOOKS.enable();
+        self.has_hooks.store(true, Ordering::Release);
         mem::drop(old);
     }
 
@@ -324,14 +323,22 @@ impl<K: Platform> Runtime for Engine<K> {
         self.platform().now()
     }
 
-    fn sleep(&self, span: Duration, context: &Context<'_>) -> Result<(), Interrupted> {
-        // A cancel notifies the task's queue, and whatever interrupts several tasks notifies all.
-        let queue = context.task.map_or(WaitQueue::about(context), |task| task.wait_queue());
-        let end = self.deadline(span);
-        let expiry = context.deadline().get().filter(|expiry| *expiry <= end);
-        // The wait reads the clock after the task has, so it may be the first to see the deadline.
-        let is_interrupted =
-            self.wait_until(queue, expiry.unwrap_or(end), |_, _| context.is_interrupted());
-        if is_interrupted || expiry.is_some() { Err(Interrupted) } else { Ok(()) }
+    fn resolution(&self) -> Duration {
+        self.platform().resolution()
+    }
+
+    fn sleep_until(&self, end: Instant, context: &Context<'_>) -> Result<(), Interrupted> {
+        if let Some(sleep) = context.task.and(self.tasks.get()).and_then(|ops| ops.sleep) {
+            return sleep(self, end, context);
+        }
+        // Only a shutdown interrupts a job that has no handle, and it wakes every worker.
+        let me = self.platform().current();
+        while !context.is_interrupted() {
+            if self.platform().now() >= end {
+                return Ok(());
+            }
+            self.platform().park(&me, end.as_deadline(), ParkReason::Other);
+        }
+        Err(Interrupted)
     }
 }

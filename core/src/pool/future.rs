@@ -19,6 +19,7 @@ use crate::{
         submission::Submission,
         wait::{WaitQueue, Waiter},
     },
+    usage,
 };
 
 type Place<'a, K> = Pin<&'a Waiter<'a, K, Machine<K>>>;
@@ -31,6 +32,8 @@ fn set_waiting<K: Platform>(
     guard: &Guard<'_, K>,
 ) {
     if is_waiting {
+        usage::WAITERS.enable();
+        usage::FUTURES.enable();
         *waker = place.set_waker(waker.take(), guard);
         place.register(guard);
     } else {

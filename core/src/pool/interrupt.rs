@@ -6,7 +6,7 @@ use super::{Admission, Engine, Handle, Pool, PoolHandle, submit::check_size};
 use crate::{
     call::{Call, OnValue, Plain, WithValue},
     error::{RejectError, Rejected},
-    machine::{Machine, Post, Request, WhenFull},
+    machine::{Machine, Post, Request},
     meta::Options,
     port::{InterruptParker, Platform, Port},
     raw::{
@@ -171,9 +171,7 @@ impl<K: Platform + InterruptParker> Engine<K> {
         &self,
         submission: &mut Submission<'_>,
     ) -> Result<Admission, RejectError> {
-        self.hold_in_interrupt(|machine, guard| {
-            machine.admit(submission, &mut Request::from_interrupt(), guard).into()
-        })
+        self.hold_in_interrupt(|machine, guard| machine.admit_at_once(submission, guard).into())
     }
 
     fn try_post_from_interrupt(&self, item: ItemRef, options: &Options) -> bool {
@@ -188,18 +186,9 @@ impl<K: Platform + InterruptParker> Engine<K> {
     ) -> Result<(), RejectError> {
         self.enable_items();
         let verdict = self.hold_in_interrupt(|machine, guard| {
-            machine.post(item, post, options, &mut Request::from_interrupt(), guard)
+            machine.post(item, post, options, &mut { Request::AT_ONCE }, guard)
         });
         Result::<Admission, _>::from(verdict).map(drop)
-    }
-}
-
-impl Request {
-    #[inline]
-    fn from_interrupt() -> Self {
-        let mut request = Self::new(WhenFull::Refuse);
-        request.is_interrupt = true;
-        request
     }
 }
 

@@ -3,14 +3,14 @@
 use core::time::Duration;
 
 use super::{
-    Admission, Engine, Handle, PoolHandle, Wait,
+    Engine, Handle, PoolHandle, Wait,
     worker::{Ending, JobOps, Runner},
 };
 use crate::{
     context::Context,
     error::{JoinError, RejectError},
     extras::{Deadline, Extras},
-    machine::{Fate, Help, Next, Post, Request, Turn, WhenFull},
+    machine::{Fate, Help, Next, Post, Turn},
     meta::{Options, Place},
     port::{Platform, Port},
     raw::{
@@ -82,17 +82,16 @@ impl<P: Port> PoolHandle<P> {
 impl<K: Platform> Engine<K> {
     #[inline]
     pub(super) fn enable_items(&self) {
-        self.items.set(const { &JobOps { run: Self::run_item, end: Self::end_item } });
+        self.items.set(const { &JobOps { run: Self::run_item, end: Self::end_item, sleep: None } });
         self.enable_timers();
     }
 
     fn post(&self, item: ItemRef, post: Post, options: &Options) -> Result<(), RejectError> {
         self.enable_items();
-        let verdict =
-            self.decide(&mut Request::new(WhenFull::Refuse), 0, &mut |machine, request, guard| {
-                machine.post(item, post, options, request, guard)
-            });
-        Result::<Admission, _>::from(verdict).map(drop)
+        self.decide_without_room(|machine, request, guard| {
+            machine.post(item, post, options, request, guard)
+        })
+        .map(drop)
     }
 
     fn run_item(&self, mut job: Job, runner: &mut Runner<'_>) -> Next {

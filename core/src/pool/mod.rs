@@ -50,7 +50,10 @@ pub use self::{
 };
 use crate::{
     port::Port,
-    raw::{lock::Guarded, submission::Submission},
+    raw::{
+        lock::{Guarded, LateRef},
+        submission::Submission,
+    },
     storage::Storage,
 };
 
@@ -59,6 +62,7 @@ use crate::{
 #[repr(C, align(64))]
 pub struct Pool<P: Port> {
     engine: Engine<P::Platform>,
+    admit_by_policy: LateRef<submit::Admit<P>>,
     handler: Guarded<job::Handler<P>>,
     memory: <P::Storage as Storage>::Memory<P::Platform>,
 }

@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use super::{Engine, PoolHandle};
+use super::{Engine, Handle, PoolHandle};
 use crate::{
     config::{Config, ConfigError, Policy, Queue, Settings},
     name::Name,
@@ -58,6 +58,7 @@ impl<P: Port> PoolHandle<P> {
     ///
     /// Fails, and changes nothing, if a pool could not be built with `config`.
     pub fn reconfigure(&self, config: Config) -> Result<(), ConfigError> {
+        self.0.pool().enable_policy(config.policy);
         self.engine().lock(|machine, guard| machine.reconfigure(&config, guard))
     }
 
@@ -143,6 +144,7 @@ impl<P: Port> PoolHandle<P> {
     ///
     /// Fails for `DiscardOldest` on a hand-off queue, and for `Custom` with no handler.
     pub fn set_policy(&self, policy: Policy) -> Result<(), ConfigError> {
+        self.0.pool().enable_policy(Some(policy));
         self.change(&|settings| Ok(Settings { policy, ..settings }))
     }
 

@@ -1,12 +1,13 @@
 //! Giving the pool a task, and carrying out the machine's verdict on it.
 
-use super::{Engine, Handle, Joinable, PoolHandle, TaskHandle, Wait};
+use super::{Engine, Handle, Joinable, Pool, PoolHandle, TaskHandle, Wait};
 use crate::{
     call::{Call, OnValue, Plain, WithContext, WithValue},
+    config::Policy,
     context::Context,
     error::{JoinError, RejectError, Rejected},
     machine::{Machine, Pause, Request, Verdict, WhenFull},
-    port::{ParkReason, Platform, Port, WorkerId},
+    port::{ParkReason, Platform, Port, ThreadSpawner, WorkerId},
     raw::{
         job::Job,
         lock::Guard,
@@ -274,7 +275,12 @@ impl<P: Port> PoolHandle<P> {
         when_full: WhenFull,
     ) -> Result<Admission, RejectError> {
         self.describe(submission);
-        if self.engine().try_accept(submission) {
+        let is_accepted = if P::Storage::LIMITS.grows() {
+            self.engine().try_accept(submission)
+        } else {
+            !submission.has_handle() && self.engine().try_accept_closure(submission)
+        };
+        if is_accepted {
             return Ok(Admission::Accepted);
         }
         self.admit_in_full(submission, when_full)
@@ -286,9 +292,37 @@ impl<P: Port> PoolHandle<P> {
         submission: &mut Submission<'_>,
         when_full: WhenFull,
     ) -> Result<Admission, RejectError> {
+        if !P::Platform::RESIDENT {
+            return self.admit_by_policy(submission, when_full);
+        }
+        match self.0.pool().admit_by_policy.get() {
+            Some(admit) => admit(self, submission, when_full),
+            None => self.engine().admit_at_once(submission),
+        }
+    }
+
+    pub(super) fn admit_by_policy(
+        &self,
+        submission: &mut Submission<'_>,
+        when_full: WhenFull,
+    ) -> Result<Admission, RejectError> {
         self.engine()
             .admit(submission, Request::new(when_full))
             .unwrap_or_else(|| self.call_handler(submission))
+    }
+}
+
+pub(super) type Admit<P> =
+    fn(&PoolHandle<P>, &mut Submission<'_>, WhenFull) -> Result<Admission, RejectError>;
+
+impl<P: Port> Pool<P> {
+    /// Comes before `policy` is put in force. A pool whose threads are resident needs none of the code
+    /// for policies as long as it only aborts.
+    #[inline]
+    pub(super) fn enable_policy(&self, policy: Option<Policy>) {
+        if !matches!(policy, None | Some(Policy::Abort)) || P::Storage::LIMITS.grows() {
+            self.admit_by_policy.set(const { &(PoolHandle::admit_by_policy as Admit<P>) });
+        }
     }
 }
 
@@ -304,6 +338,36 @@ impl<K: Platform> Engine<K> {
             && self.lock(|machine, guard| {
                 !machine.timer_is_due(guard) && machine.try_accept(submission, guard)
             })
+    }
+
+    /// The same in fixed storage, where every call shares one copy of it.
+    #[inline(never)]
+    fn try_accept_closure(&self, submission: &mut Submission<'_>) -> bool {
+        !self.platform().is_forked()
+            && self.lock(|machine, guard| {
+                !machine.timer_is_due(guard) && machine.try_accept_closure(submission, guard)
+            })
+    }
+
+    fn admit_at_once(&self, submission: &mut Submission<'_>) -> Result<Admission, RejectError> {
+        self.fire_due_timers();
+        let verdict = self.lock(|machine, guard| machine.admit_at_once(submission, guard));
+        Result::from(verdict).map_err(|error| self.announce(error))
+    }
+
+    /// As [`decide`](Self::decide), for a timer or a work item, which needs a worker but no room.
+    #[inline]
+    pub(super) fn decide_without_room(
+        &self,
+        mut attempt: impl FnMut(&mut Machine<K>, &mut Request, &mut Guard<'_, K>) -> Verdict,
+    ) -> Result<Admission, RejectError> {
+        let mut request = Request::new(WhenFull::Refuse);
+        if !K::RESIDENT {
+            return self.decide(&mut request, 0, &mut attempt).into();
+        }
+        self.fire_due_timers();
+        let verdict = self.lock(|machine, guard| attempt(machine, &mut request, guard));
+        Result::from(verdict).map_err(|error| self.announce(error))
     }
 
     /// Admission in full. It gives `None` if the task is to be offered to the rejection handler.

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     call::Period,
     context::Context,
-    error::JoinError,
+    error::{Interrupted, JoinError},
     extras::Extras,
     machine::{Fate, Machine, Next},
     port::Platform,
@@ -18,6 +18,7 @@ use crate::{
         task::{EmptyCell, Finished},
     },
     sync::{self, Ordering, Panic},
+    time::Instant,
 };
 
 /// What else the hold that resolves a handle is to do.
@@ -26,7 +27,15 @@ type Then<'a, K> = dyn FnMut(&mut Machine<K>, &mut Guard<'_, K>) -> Next + 'a;
 impl<K: Platform> Engine<K> {
     #[inline]
     pub(crate) fn enable_tasks(&self) {
-        self.tasks.set(const { &JobOps { run: Self::run_task, end: Self::end_task } });
+        self.tasks.set(
+            const {
+                &JobOps {
+                    run: Self::run_task,
+                    end: Self::end_task,
+                    sleep: Some(Self::sleep_in_task),
+                }
+            },
+        );
     }
 
     /// One hold counts the task, resolves its handle and takes the next job. So whoever sees the
@@ -110,6 +119,16 @@ impl<K: Platform> Engine<K> {
             return self.resolve(job, None);
         }
         self.finish(job, &mut |_, _| Next::LookAgain);
+    }
+
+    /// A cancel notifies the task's queue, and whatever interrupts several tasks notifies all.
+    fn sleep_in_task(&self, end: Instant, context: &Context<'_>) -> Result<(), Interrupted> {
+        let queue = context.task.unwrap_or_else(|| sync::broken()).wait_queue();
+        if self.wait_until(queue, end, |_, _| context.is_interrupted()) {
+            Err(Interrupted)
+        } else {
+            Ok(())
+        }
     }
 
     fn fail(&self, job: &mut Job, error: JoinError) {

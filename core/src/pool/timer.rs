@@ -9,7 +9,7 @@ use crate::{
     call::{Call, Period, Periodic, Plain, Repeatedly},
     context::Context,
     error::{RejectError, RejectReason, Rejected},
-    machine::{Request, Verdict, WhenFull},
+    machine::Verdict,
     meta::Class,
     port::{Platform, Port},
     raw::submission::Submission,
@@ -179,11 +179,10 @@ impl<K: Platform> Engine<K> {
         delay: Duration,
     ) -> Result<Admission, RejectError> {
         self.enable_timers();
-        let verdict =
-            self.decide(&mut Request::new(WhenFull::Refuse), 0, &mut |machine, request, guard| {
-                machine.schedule(submission, nanos(delay), request, guard)
-            });
-        verdict.into()
+        let delay_nanos = nanos(delay);
+        self.decide_without_room(|machine, request, guard| {
+            machine.schedule(submission, delay_nanos, request, guard)
+        })
     }
 
     /// Refuses a task that never reached the machine.

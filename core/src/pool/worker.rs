@@ -3,13 +3,14 @@
 use super::Engine;
 use crate::{
     context::Context,
-    error::JoinError,
+    error::{Interrupted, JoinError},
     extras::Extras,
     hooks::{Hooks, Outcome},
     machine::{Fate, Next, Turn},
     port::{ParkReason, Platform, WorkerId},
     raw::job::Job,
     sync::{self, Panic, broken},
+    time::Instant,
     trace::Event,
 };
 
@@ -48,7 +49,11 @@ pub(super) enum Ending {
 pub(super) struct JobOps<K: Platform> {
     pub(super) run: fn(&Engine<K>, Job, &mut Runner<'_>) -> Next,
     pub(super) end: fn(&Engine<K>, Job, Ending),
+    /// For a job that can be cancelled as it sleeps.
+    pub(super) sleep: Option<Sleep<K>>,
 }
+
+type Sleep<K> = fn(&Engine<K>, Instant, &Context<'_>) -> Result<(), Interrupted>;
 
 impl<K: Platform> Engine<K> {
     pub(super) fn run_worker(&self, id: WorkerId) {
@@ -108,7 +113,14 @@ impl<K: Platform> Engine<K> {
 
     #[inline]
     fn look(&self, turn: &mut Turn) -> Next {
-        self.lock_on_time(|machine, guard| machine.look(turn, guard))
+        let mut has_fired = false;
+        loop {
+            if let Some(next) = self.lock(|machine, guard| machine.look(turn, has_fired, guard)) {
+                return next;
+            }
+            self.fire_due_timers();
+            has_fired = true;
+        }
     }
 
     /// Runs a job inside the one that waits for it, with hooks and counters.
@@ -145,12 +157,13 @@ impl<K: Platform> Engine<K> {
             self.contain(|| drop(error));
         }
         extras.close_span();
+        let (turn, held) = (&mut runner.turn, &extras);
         let next = self.lock_on_time(
             #[inline(always)]
-            |machine, guard| {
+            move |machine, guard| {
                 machine.memory.free_slot(job);
                 machine.count(fate);
-                machine.next(&mut runner.turn, &extras, guard)
+                machine.next(turn, held, guard)
             },
         );
         self.drop_extras(extras, next)

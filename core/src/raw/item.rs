@@ -25,6 +25,7 @@ use crate::{
     meta::{Class, Meta, Options},
     port::Platform,
     sync::{broken, const_unless_loom},
+    usage,
 };
 
 /// Work that can be posted to a pool again and again, from a thread or an interrupt.
@@ -133,6 +134,8 @@ impl ItemRef {
     /// Takes an idle item for this pool.
     #[inline]
     pub(crate) fn claim<K: Platform>(self, guard: &Guard<'_, K>) -> Option<Job> {
+        usage::TRACKED.enable();
+        usage::ITEMS.enable();
         claim(&self.tracked.pool, guard).then_some(Job(self.0.cast()))
     }
 
@@ -168,7 +171,8 @@ impl Deref for ItemRef {
 impl Job {
     #[inline]
     pub(crate) fn item(&self) -> Option<ItemRef> {
-        matches!(self.kind(), Kind::Item(_)).then_some(ItemRef(self.0.cast()))
+        (matches!(self.kind(), Kind::Item(_)) && usage::ITEMS.is_used())
+            .then_some(ItemRef(self.0.cast()))
     }
 
     /// Runs an item's function, which may panic.

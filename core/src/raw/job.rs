@@ -24,6 +24,7 @@ use crate::{
     extras::Extras,
     meta::{Meta, Place},
     sync::{AtomicUsize, broken, const_unless_loom},
+    usage,
 };
 
 /// The unit that closures are stored and moved in.
@@ -211,7 +212,7 @@ impl Job {
 
     #[inline]
     pub(crate) fn is_closure(&self) -> bool {
-        matches!(self.kind(), Kind::Closure(_))
+        matches!(self.kind(), Kind::Closure(_)) || !usage::TRACKED.is_used()
     }
 
     #[inline]

@@ -184,9 +184,14 @@ impl<'a, K: Platform> Guard<'a, K> {
         self.base.platform.tick()
     }
 
-    /// The time, unless the clock is stale.
-    #[inline]
+    /// The time that a delay may begin at, unless the clock may be stale.
     pub(crate) fn fresh_now(&self) -> Option<Instant> {
+        (!self.base.platform.may_clock_be_stale(self.held)).then(|| self.now())
+    }
+
+    /// The time that a wait is counted from, unless the clock is known to be stale.
+    #[inline]
+    pub(crate) fn stamp(&self) -> Option<Instant> {
         (!self.base.platform.is_clock_stale(self.held)).then(|| self.now())
     }
 

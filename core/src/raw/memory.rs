@@ -8,7 +8,6 @@
 use core::{
     cell::UnsafeCell,
     mem::MaybeUninit,
-    ops::{Deref, DerefMut},
     ptr::NonNull,
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -171,7 +170,17 @@ impl Memory {
         guard: &Guard<'_, K>,
     ) -> Job {
         if submission.has_handle() {
-            return self.accept_task(submission, guard);
+            self.accept_task(submission, guard)
+        } else {
+            self.accept_closure(submission)
+        }
+    }
+
+    /// As [`accept`](Self::accept), for a closure that has no handle.
+    #[inline]
+    pub(crate) fn accept_closure(&mut self, submission: &mut Submission<'_>) -> Job {
+        if submission.has_handle() {
+            broken();
         }
         let slot = self.take_slot(submission.vtable.words);
         // SAFETY: it has no handle, and the slot is ours with room for it.
@@ -265,34 +274,66 @@ impl Memory {
     }
 }
 
-/// A pool's worker slots.
-pub(crate) enum Slots<T: 'static> {
-    Static(Option<&'static mut [T]>),
+/// A pool's worker slots, in its `static` or on the heap.
+pub(crate) struct Slots<T> {
+    /// Null until there are any. The slots are this value's alone.
+    start: *mut T,
+    len: usize,
     #[cfg(feature = "alloc")]
-    Heap(alloc::vec::Vec<T>),
+    heap: Option<alloc::vec::Vec<T>>,
 }
 
-impl<T> Deref for Slots<T> {
-    type Target = [T];
+// SAFETY: it owns its slots.
+unsafe impl<T: Send> Send for Slots<T> {}
+
+impl<T> Slots<T> {
+    pub(crate) const NONE: Self = Self {
+        start: core::ptr::null_mut(),
+        len: 0,
+        #[cfg(feature = "alloc")]
+        heap: None,
+    };
 
     #[inline]
-    fn deref(&self) -> &[T] {
-        match self {
-            Self::Static(slots) => slots.as_deref().unwrap_or_default(),
-            #[cfg(feature = "alloc")]
-            Self::Heap(slots) => slots,
-        }
+    pub(crate) fn at(&self, index: usize) -> &T {
+        // SAFETY: it is one of the slots.
+        if index < self.len { unsafe { &*self.start.add(index) } } else { broken() }
+    }
+
+    #[inline]
+    pub(crate) fn at_mut(&mut self, index: usize) -> &mut T {
+        // SAFETY: it is one of the slots.
+        if index < self.len { unsafe { &mut *self.start.add(index) } } else { broken() }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
+        (0..self.len).map(|index| self.at(index))
+    }
+
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        // SAFETY: each slot is given once.
+        (0..self.len).map(|index| unsafe { &mut *self.start.add(index) })
     }
 }
 
-impl<T> DerefMut for Slots<T> {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut [T] {
-        match self {
-            Self::Static(slots) => slots.as_deref_mut().unwrap_or_default(),
-            #[cfg(feature = "alloc")]
-            Self::Heap(slots) => slots,
-        }
+#[cfg(feature = "alloc")]
+impl<T> Slots<T> {
+    pub(crate) fn on_heap(mut slots: alloc::vec::Vec<T>) -> Self {
+        Self { start: slots.as_mut_ptr(), len: slots.len(), heap: Some(slots) }
+    }
+
+    pub(crate) fn is_none(&self) -> bool {
+        self.start.is_null()
+    }
+
+    /// Adds a slot at `index`, if that is just past the last of those on the heap.
+    pub(crate) fn extend_to(&mut self, index: usize, new: fn() -> T) -> bool {
+        let Some(slots) = self.heap.as_mut().filter(|slots| slots.len() == index) else {
+            return false;
+        };
+        slots.push(new());
+        (self.start, self.len) = (slots.as_mut_ptr(), slots.len());
+        true
     }
 }
 
@@ -372,8 +413,9 @@ impl<T: 'static> Arrays<T> {
             memory.cells = FreeList::of_array(self.cells.0, self.cells.1, self.cells.2);
             let (workers, count) = self.workers;
             (0..count).for_each(|index| workers.add(index).write(new_worker()));
-            let workers = NonNull::slice_from_raw_parts(workers, count).as_mut();
-            Some((memory, Slots::Static(Some(workers))))
+            let mut slots = Slots::NONE;
+            (slots.start, slots.len) = (workers.as_ptr(), count);
+            Some((memory, slots))
         }
     }
 }

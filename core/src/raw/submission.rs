@@ -25,23 +25,26 @@ use crate::{
     meta::{Class, Meta, Options},
     port::Port,
     sync::broken,
+    usage,
 };
 
 /// The closure, in whole words.
 #[repr(C)]
 struct Padded<F>([usize; 0], ManuallyDrop<F>);
 
+/// The fields that start as zero lie apart. Together they would be cleared by a call of `memset`.
+#[repr(C)]
 pub(crate) struct Submission<'s> {
+    pub(crate) options: Options,
     pub(super) vtable: &'static VTable,
     closure: *mut Word,
-    is_taken: bool,
-    pub(crate) class: Class,
-    pub(crate) options: Options,
-    pub(crate) extras: Extras,
     group: Option<NonNull<Group>>,
     /// Free, with room for this task, until the task is taken.
     pub(super) cell: Option<CellPtr>,
     pub(super) origin: Origin,
+    is_taken: bool,
+    pub(crate) class: Class,
+    pub(crate) extras: Extras,
     unique: PhantomData<fn(&'s ()) -> &'s ()>,
 }
 
@@ -61,6 +64,7 @@ pub(crate) fn offer_task<C: Call<F, Output: Send + 'static>, F: Send + 'static, 
     closure: F,
     admit: impl for<'s> FnOnce(&mut Submission<'s>) -> R,
 ) -> (R, Result<JoinRef<C::Output>, F>) {
+    usage::TASKS.enable();
     let (answer, taken) = offer(closure, VTableOf::<C, F>::TASK, None, admit);
     // SAFETY: the task is new, and was made from `C` and `F`.
     (answer, taken.map(|cell| unsafe { JoinRef::new(cell.unwrap_or_else(|| broken())) }))
@@ -77,7 +81,9 @@ where
     C: Call<F, Output: Send + 'scope>,
     F: Send + 'scope,
 {
+    usage::SCOPES.enable();
     let group = Some(NonNull::from(scope.group()));
+    usage::TASKS.enable();
     let (answer, taken) = offer(closure, VTableOf::<C, F>::TASK, group, admit);
     // SAFETY: the task is new, and was made from `C` and `F`.
     (answer, taken.map(|cell| unsafe { JoinRef::new(cell.unwrap_or_else(|| broken())) }))
@@ -118,7 +124,7 @@ fn offer<F, R>(
 impl Submission<'_> {
     #[inline]
     pub(crate) fn has_handle(&self) -> bool {
-        !matches!(self.vtable.kind, Kind::Closure(_))
+        !matches!(self.vtable.kind, Kind::Closure(_)) && usage::TASKS.is_used()
     }
 
     #[inline]
@@ -209,7 +215,8 @@ impl Submission<'_> {
         // borrows outlives the scope, which from here on waits for it (rule 3).
         unsafe {
             copy(self.take(), cell.body(), self.vtable.words);
-            if let Some(group) = self.group {
+            usage::TRACKED.enable();
+            if let Some(group) = self.group.filter(|_| usage::SCOPES.is_used()) {
                 group.as_ref().count_in(pool, Task::take_spare_count(group));
             }
             let meta = self.take_meta();

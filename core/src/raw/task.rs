@@ -11,7 +11,12 @@
 //! 6. On a chip with no compare-and-swap, `state` changes only under the lock.
 
 use core::{
-    cell::Cell, marker::PhantomData, mem::offset_of, ops::Deref, ptr::NonNull, task::Waker,
+    cell::Cell,
+    marker::PhantomData,
+    mem::{ManuallyDrop, offset_of},
+    ops::Deref,
+    ptr::NonNull,
+    task::Waker,
 };
 
 use super::{
@@ -29,6 +34,7 @@ use crate::{
     meta::Meta,
     port::Platform,
     sync::{self, AtomicBool, AtomicU32, Ordering, Panic, broken},
+    usage,
 };
 
 const FINISHED: u32 = 1;
@@ -148,6 +154,7 @@ impl Task {
     ) -> bool {
         let is_pending = self.watch(guard);
         if is_pending {
+            usage::FUTURES.enable();
             *waker = self.waker.replace(waker.take());
         }
         is_pending
@@ -155,7 +162,14 @@ impl Task {
 
     pub(crate) fn take_waker<K: Platform>(&self, guard: &Guard<'_, K>) -> Option<Waker> {
         guard.check(self.tracked.pool());
-        self.waker.take()
+        // Not dropped, since its destructor would stay in a program that has no futures.
+        let waker = ManuallyDrop::new(self.waker.take());
+        (waker.is_some() && usage::FUTURES.is_used()).then(|| ManuallyDrop::into_inner(waker))?
+    }
+
+    #[inline]
+    fn group(&self) -> Option<NonNull<Group>> {
+        self.group.filter(|_| usage::SCOPES.is_used())
     }
 }
 
@@ -224,7 +238,8 @@ impl Job {
     #[inline]
     pub(crate) fn task(&self) -> Option<&Task> {
         // SAFETY: that kind of job begins with one.
-        matches!(self.kind(), Kind::Task(_)).then(|| unsafe { self.0.cast().as_ref() })
+        (matches!(self.kind(), Kind::Task(_)) && usage::TASKS.is_used())
+            .then(|| unsafe { self.0.cast().as_ref() })
     }
 
     #[inline]
@@ -236,7 +251,7 @@ impl Job {
     #[inline]
     pub(crate) fn group(&self) -> Option<&Group> {
         // SAFETY: the group counts this job, so it outlives it (rule 4).
-        self.task()?.group.map(|group| unsafe { group.as_ref() })
+        self.task()?.group().map(|group| unsafe { group.as_ref() })
     }
 
     /// Runs the closure, which may panic, and keeps its output. A periodic task gives its period.
@@ -321,7 +336,7 @@ impl Job {
     #[inline]
     fn try_finish(self, mut obstacles: u32, next: Option<&mut Self>) -> Result<Finished, Self> {
         let cell = self.cell();
-        let (group, counts) = (cell.task().group, cell.task().counts.get());
+        let (group, counts) = (cell.task().group(), cell.task().counts.get());
         match cell.task().contents.get() {
             Contents::Nothing => {}
             Contents::Closure => broken(),
@@ -449,7 +464,6 @@ impl<T> JoinRef<T> {
 }
 
 /// Apart from `JoinRef`, so that all outputs share it.
-#[inline]
 fn release_join<K: Platform, S>(
     cell: CellPtr,
     monitor: &Monitor<K, S>,

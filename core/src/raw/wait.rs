@@ -18,7 +18,7 @@ use super::{
     link::{Link, LinkPtr, Links},
     lock::{Guard, Monitor},
 };
-use crate::{port::Platform, sync::broken};
+use crate::{port::Platform, sync::broken, usage};
 
 /// What a waiter waits for.
 #[derive(Clone, Copy, PartialEq)]
@@ -231,7 +231,7 @@ impl<K: Platform> Guard<'_, K> {
     /// May be true of a topic that has no waiter.
     #[inline]
     pub(crate) fn has_waiters(&self, queue: WaitQueue) -> bool {
-        self.base.waiters.list(queue.list).first().is_some()
+        self.base.waiters.list(queue.list).first().is_some() && usage::WAITERS.is_used()
     }
 
     #[inline]
@@ -271,7 +271,7 @@ impl<K: Platform> Guard<'_, K> {
             if let Some(thread) = &node.thread {
                 node.list.set(None);
                 self.wake(thread);
-            } else {
+            } else if usage::FUTURES.is_used() {
                 node.list.set(Some(WaitQueue::NOTIFIED_FUTURES.list));
                 // SAFETY: it is in no list, and its waiter takes it off this one (rule 1).
                 unsafe { queues.list(WaitQueue::NOTIFIED_FUTURES.list).push_back(link) };
@@ -279,9 +279,15 @@ impl<K: Platform> Guard<'_, K> {
         }
     }
 
+    #[inline]
+    pub(crate) fn has_futures(&self, queue: WaitQueue) -> bool {
+        self.has_waiters(queue) && usage::FUTURES.is_used()
+    }
+
     /// How many notified futures are still to be woken.
     pub(crate) fn notified_futures(&self) -> usize {
-        self.nodes(WaitQueue::NOTIFIED_FUTURES.list).count()
+        let queue = WaitQueue::NOTIFIED_FUTURES;
+        if self.has_futures(queue) { self.nodes(queue.list).count() } else { 0 }
     }
 
     /// The waker of the next notified future. It is user code, for after the lock.

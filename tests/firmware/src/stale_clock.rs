@@ -92,9 +92,11 @@ pub fn a_timer_set_while_the_scheduler_is_suspended_is_not_early() {
         set().join().unwrap();
         assert_ran_on_time();
 
-        // A job can suspend the scheduler too.
-        pool.execute(move || drop(set())).unwrap();
-        sleep_ticks(KERNEL.tick_rate_hz / 5);
-        assert_ran_on_time();
+        // So can a job. The build with a heap lacks INCLUDE_xTaskGetSchedulerState, and cannot tell.
+        if !cfg!(feature = "heap") {
+            pool.execute(move || drop(set())).unwrap();
+            sleep_ticks(KERNEL.tick_rate_hz / 5);
+            assert_ran_on_time();
+        }
     });
 }
