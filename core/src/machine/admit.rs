@@ -102,7 +102,7 @@ pub(crate) enum Verdict {
 
 impl<K: Platform> Machine<K> {
     /// The common case of [`admit`](Self::admit): takes the task if it needs no worker, rule or policy.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn try_accept(
         &mut self,
         submission: &mut Submission<'_>,

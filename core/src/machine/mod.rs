@@ -13,6 +13,8 @@
 mod admit;
 mod work;
 
+#[cfg(feature = "alloc")]
+mod bare;
 #[cfg_attr(not(feature = "std"), path = "no_buffers.rs")]
 mod buffers;
 mod cancel;

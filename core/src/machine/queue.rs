@@ -142,6 +142,19 @@ impl JobQueue {
         self.lists[KEPT].pop_front().map(|job| self.count_out(job))
     }
 
+    /// As [`pop`](Self::pop), if the next job is a bare closure, into the slot of one that has run.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(super) fn pop_bare_into(&mut self, spent: &mut Job, memory: &Memory) -> bool {
+        let is_next = self.lists.iter().all(|list| self.ring.is_ahead_of(list.front()));
+        if is_next {
+            self.ring.pop_into(spent, memory);
+            self.len -= 1;
+            self.load -= 1;
+        }
+        is_next
+    }
+
     /// The next job, if [it holds only batch jobs](Self::has_only_batch_jobs) and that one may be buffered.
     #[cfg(feature = "std")]
     pub(super) fn pop_for_buffer(&mut self) -> Option<Job> {

@@ -38,6 +38,12 @@ pub trait Handle<P: Port, S>: Clone + Send + Sync + Unpin + 'static {
 
     fn with_options(&self, options: Options) -> Self;
 
+    /// Whether its pool grows, and a task that is submitted now gets no options or extras.
+    #[inline]
+    fn adds_nothing(&self) -> bool {
+        false
+    }
+
     /// For a task that is submitted now.
     #[inline]
     fn extras(&self) -> Extras {
@@ -126,7 +132,7 @@ mod on_heap {
     use core::time::Duration;
 
     use super::{Deadline, Extras, Handle, Options, OwnLane, Pool, Port, Sealed, Shared};
-    use crate::{machine::Lane, port::Parker};
+    use crate::{machine::Lane, port::Parker, storage::Storage, trace::Span};
 
     pub struct HeapHandle<P: Port> {
         pool: Arc<Pool<P>>,
@@ -188,6 +194,11 @@ mod on_heap {
 
         fn with_options(&self, options: Options) -> Self {
             self.modified(|modifiers| modifiers.options = options)
+        }
+
+        #[inline]
+        fn adds_nothing(&self) -> bool {
+            P::Storage::LIMITS.grows() && self.modifiers.is_none() && Span::current().is_none()
         }
 
         #[inline]

@@ -221,7 +221,36 @@ impl<P: Port> PoolHandle<P> {
         when_full: WhenFull,
     ) -> Result<Admission, Rejected<F>> {
         const { check_size::<P::Storage, C, F>() };
-        self.execute_by::<C, F>(task, |submission| self.admit(submission, when_full))
+        self.execute_by::<C, F>(
+            task,
+            #[inline(always)]
+            |submission| {
+                #[cfg(feature = "alloc")]
+                if self.0.adds_nothing() {
+                    return self.admit_bare(submission, when_full);
+                }
+                self.admit(submission, when_full)
+            },
+        )
+    }
+
+    /// As [`admit`](Self::admit), compiled for each type of closure, whose size is then a constant.
+    #[cfg(feature = "alloc")]
+    #[inline(always)]
+    fn admit_bare(
+        &self,
+        submission: &mut Submission<'_>,
+        when_full: WhenFull,
+    ) -> Result<Admission, RejectError> {
+        let is_accepted = !self.engine().platform().is_forked()
+            && self.engine().lock(
+                #[inline(always)]
+                |machine, guard| {
+                    !machine.timer_is_due(guard)
+                        && (machine.try_queue_bare(submission) || machine.try_accept(submission, guard))
+                },
+            );
+        if is_accepted { Ok(Admission::Accepted) } else { self.admit_in_full(submission, when_full) }
     }
 
     /// Lets `admit` take a closure that has no handle.

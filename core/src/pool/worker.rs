@@ -161,8 +161,12 @@ impl<K: Platform> Engine<K> {
         let next = self.lock_on_time(
             #[inline(always)]
             move |machine, guard| {
-                machine.memory.free_slot(job);
                 machine.count(fate);
+                #[cfg(feature = "alloc")]
+                if held.is_none() && machine.try_take_bare(&mut job, turn, guard) {
+                    return Next::Run(job);
+                }
+                machine.memory.free_slot(job);
                 machine.next(turn, held, guard)
             },
         );

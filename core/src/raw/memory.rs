@@ -221,10 +221,15 @@ impl Memory {
     /// A slot for a header and `closure_words`.
     #[inline]
     pub(super) fn take_slot(&mut self, closure_words: usize) -> NonNull<Header> {
-        if words::<Header>() + closure_words > self.closures.words {
+        if !self.fits(closure_words) {
             broken();
         }
         self.closures.pop().unwrap_or_else(|| self.new_slot())
+    }
+
+    #[inline]
+    pub(super) fn fits(&self, closure_words: usize) -> bool {
+        words::<Header>() + closure_words <= self.closures.words
     }
 
     /// Takes back the slot of a job with no handle. A closure that is still there leaks.

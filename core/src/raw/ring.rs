@@ -3,6 +3,7 @@
 //!
 //! 1. `front` from `cursor` on, and `back`, are whole entries: a vtable, and as many words as it says.
 //! 2. No entry is larger than [`INLINE_WORDS`](super::memory::INLINE_WORDS).
+//! 3. Each entry's allocation goes on for that many words after its vtable, so all are copied alike.
 
 pub(crate) use build::Ring;
 
@@ -12,7 +13,7 @@ mod build {
     use core::mem::swap;
 
     use super::super::{
-        job::{Header, Job, VTable, Word, copy},
+        job::{Header, Job, SPENT, VTable, Word, copy},
         memory::{INLINE_WORDS, Memory},
         submission::Submission,
     };
@@ -52,13 +53,13 @@ mod build {
             end.wrapping_sub(self.popped) as i32 > 0
         }
 
-        #[inline]
+        #[inline(always)]
         pub(crate) fn push(&mut self, submission: &mut Submission<'_>) {
             let vtable = submission.vtable;
             if submission.has_handle() || vtable.words > INLINE_WORDS {
                 broken();
             }
-            self.back.reserve(1 + vtable.words);
+            self.back.reserve(1 + INLINE_WORDS);
             // SAFETY: there is room for the entry, as just seen to, and the closure has that many words.
             unsafe {
                 let entry = self.back.as_mut_ptr().add(self.back.len());
@@ -71,26 +72,37 @@ mod build {
 
         #[inline]
         pub(crate) fn pop(&mut self, memory: &mut Memory) -> Job {
+            let slot = memory.take_slot(INLINE_WORDS);
+            let meta = Meta::new(Options::DEFAULT, Class::Plain, Extras::NONE);
+            // SAFETY: the slot is ours.
+            unsafe { slot.write(Header::new(&SPENT, meta)) };
+            let mut job = Job(slot);
+            self.pop_into(&mut job, memory);
+            job
+        }
+
+        /// Puts the next closure in the slot of `spent`. One that is still there leaks.
+        #[inline(always)]
+        pub(crate) fn pop_into(&mut self, spent: &mut Job, memory: &Memory) {
+            if !spent.is_closure() || !memory.fits(INLINE_WORDS) {
+                broken();
+            }
             if self.cursor == self.front.len() {
                 self.turn_over();
             }
-            let slot = memory.take_slot(INLINE_WORDS);
-            // SAFETY: an entry begins at the cursor (rule 1), and its closure fits the slot (rule 2).
-            unsafe {
+            // SAFETY: an entry begins at the cursor (rule 1), with that many words after it (rule 3),
+            // and the slot has room for them, as just checked.
+            let vtable = unsafe {
                 let entry = self.front.as_ptr().add(self.cursor);
-                let vtable = entry.cast::<&'static VTable>().read();
-                copy(entry.add(1), slot.add(1).cast().as_ptr(), vtable.words);
-                slot.write(Header::new(
-                    vtable,
-                    Meta::new(Options::DEFAULT, Class::Plain, Extras::NONE),
-                ));
-                self.cursor += 1 + vtable.words;
-            }
+                entry.add(1).copy_to_nonoverlapping(spent.0.add(1).cast().as_ptr(), INLINE_WORDS);
+                entry.cast::<&'static VTable>().read()
+            };
+            spent.header().vtable.set(vtable);
+            self.cursor += 1 + vtable.words;
             self.popped = self.popped.wrapping_add(1);
             if self.cursor == self.front.len() && self.back.is_empty() {
                 self.rewind();
             }
-            Job(slot)
         }
 
         #[inline(never)]
@@ -104,6 +116,7 @@ mod build {
         }
 
         /// For an empty ring: the larger half takes the next burst, and a very large one is given back.
+        #[inline(never)]
         fn rewind(&mut self) {
             self.front.clear();
             self.cursor = 0;

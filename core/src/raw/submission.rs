@@ -110,15 +110,17 @@ fn offer<F, R>(
         unique: PhantomData,
     };
     let answer = admit(&mut submission);
-    // Its destructor is for unwinding.
-    let mut submission = ManuallyDrop::new(submission);
     submission.extras = Extras::NONE;
-    if submission.is_taken {
-        (answer, Ok(submission.cell))
+    let taken = if submission.is_taken {
+        Ok(submission.cell)
     } else {
         submission.deallocate();
-        (answer, Err(ManuallyDrop::into_inner(padded.1)))
-    }
+        Err(ManuallyDrop::into_inner(padded.1))
+    };
+    // Its destructor is for unwinding.
+    #[cfg(feature = "std")]
+    core::mem::forget(submission);
+    (answer, taken)
 }
 
 impl Submission<'_> {
