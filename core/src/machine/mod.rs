@@ -24,6 +24,7 @@ mod items;
 mod lanes;
 mod lifecycle;
 mod pacing;
+mod policy;
 mod queue;
 mod report;
 mod room;

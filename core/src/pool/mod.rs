@@ -4,12 +4,13 @@
 //! know the closure's type and the pool's capacities, and are thin. The work is done by those of
 //! [`Engine`], which know neither, so all pools of a platform share them.
 //!
-//! Read `engine`, `submit` and `worker` first, and then `task` and `join`.
+//! Read `engine`, `submit`, `admission` and `worker` first, and then `task` and `join`.
 
 mod backend;
 mod engine;
 mod shared;
 
+mod admission;
 pub(crate) mod submit;
 mod worker;
 
@@ -62,7 +63,7 @@ use crate::{
 #[repr(C, align(64))]
 pub struct Pool<P: Port> {
     engine: Engine<P::Platform>,
-    admit_by_policy: LateRef<submit::Admit<P>>,
+    admit_by_policy: LateRef<admission::Admit<P>>,
     handler: Guarded<job::Handler<P>>,
     memory: <P::Storage as Storage>::Memory<P::Platform>,
 }
