@@ -6,22 +6,27 @@
 
 use std::{
     alloc::System,
+    cell::Cell,
+    collections::BTreeSet,
     env, fs, io,
-    ops::ControlFlow,
+    ops::{ControlFlow, Range},
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     thread,
     time::{Duration, Instant},
 };
 
-use ebbpool::{Cancel, Context, Job, Policy, PoolHandle, Queue, State, TaskHandle, ThreadPool};
+use ebbpool::{
+    Cancel, Config, Context, Job, Keyed, Policy, PoolHandle, Queue, Scope, State, Stats,
+    TaskHandle, ThreadPool, WorkItem, current,
+};
 use ebbpool_host_tests::{
     OnDrop, PATIENCE, eventually, isolation::without_hanging, shared::panic_quietly,
 };
 use fastrand::Rng;
-use futures::executor::block_on;
+use futures::{FutureExt, executor::block_on};
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 
 #[global_allocator]
@@ -29,6 +34,8 @@ static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 const ROUND: Duration = Duration::from_millis(25);
 const MOST_TASKS: usize = 1 << 20;
+const MOST_WORKERS: usize = 6;
+const PLAYERS: usize = 3;
 
 /// The lock's table of sleeping threads grows, and never shrinks, when the process has more of them
 /// than ever before. It triples each time, so that happens in few rounds however long the run.
@@ -65,9 +72,182 @@ impl Drop for Ticket {
     }
 }
 
-fn task() -> impl FnOnce() + Send {
+fn plain_task() -> impl FnOnce() + Send {
     let ticket = Ticket::new();
     move || _ = ticket.punch()
+}
+
+/// Where a thread is, as far as lanes care.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Player,
+    Worker,
+    /// In `Job::run`. The task has left the pool, and its lane with it.
+    Outside,
+}
+
+thread_local!(static ROLE: Cell<Role> = const { Cell::new(Role::Player) });
+
+fn run_outside(job: Job) {
+    let role = ROLE.replace(Role::Outside);
+    let _restore = OnDrop(|| ROLE.set(role));
+    job.run();
+}
+
+/// What the tasks of one lane or key see of it.
+struct Watch {
+    limit: usize,
+    outer: Option<Arc<Watch>>,
+    inside: AtomicUsize,
+    most_inside: AtomicUsize,
+    /// For each player, the numbers of the tasks that it gave in turn, as they started.
+    started: [Mutex<Vec<usize>>; PLAYERS],
+}
+
+impl Watch {
+    fn new(limit: usize, outer: Option<&Arc<Self>>) -> Arc<Self> {
+        let (inside, most_inside, started) = Default::default();
+        Arc::new(Self { limit, outer: outer.cloned(), inside, most_inside, started })
+    }
+
+    fn visit(&self) {
+        self.most_inside.fetch_max(self.inside.fetch_add(1, Relaxed) + 1, Relaxed);
+        match &self.outer {
+            Some(outer) => outer.visit(),
+            None if fastrand::u8(..16) == 0 => thread::yield_now(),
+            None => {}
+        }
+        self.inside.fetch_sub(1, Relaxed);
+    }
+
+    /// Tasks that are in the lane together may be seen in any order, so one can pass `limit - 1`.
+    fn check(&self) {
+        let (limit, most) = (self.limit, self.most_inside.load(Relaxed));
+        assert!(most <= limit, "{most} tasks ran at once in a lane of {limit}");
+        for started in &self.started {
+            let mut later = BTreeSet::new();
+            for &number in started.lock().unwrap().iter().rev() {
+                let passed = later.range(..number).count();
+                assert!(passed < limit, "task {number} passed {passed} in a lane of {limit}");
+                later.insert(number);
+            }
+        }
+    }
+}
+
+/// Two lanes, one in the other, and keys that are in the outer one or in none.
+struct Lanes {
+    lanes: [(PoolHandle, Arc<Watch>); 2],
+    keyed: Keyed<usize>,
+    keys: Vec<Arc<Watch>>,
+}
+
+impl Lanes {
+    fn new(pool: &PoolHandle, random: &mut Rng) -> Self {
+        let limits = [random.usize(1..=4), random.usize(1..=3)];
+        let outer = (pool.lane(limits[0]), Watch::new(limits[0], None));
+        let inner = (outer.0.lane(limits[1]), Watch::new(limits[1], Some(&outer.1)));
+        let (home, watch) = if random.bool() { (&outer.0, Some(&outer.1)) } else { (pool, None) };
+        let keys = (0..1 << random.u32(..6)).map(|_| Watch::new(1, watch)).collect();
+        Self { keyed: home.keyed(), keys, lanes: [outer, inner] }
+    }
+
+    fn any(&self, random: &mut Rng) -> (PoolHandle, Arc<Watch>) {
+        let key = random.usize(..self.keys.len());
+        let lane = self.lanes.get(random.usize(..4)).cloned();
+        lane.unwrap_or_else(|| (self.keyed.lane(key), Arc::clone(&self.keys[key])))
+    }
+
+    fn check(&self) {
+        self.lanes.iter().map(|(_, watch)| watch).chain(&self.keys).for_each(|watch| watch.check());
+    }
+}
+
+/// A handle with any modifiers but a deadline, and the tasks to give it.
+#[derive(Clone)]
+struct Target {
+    pool: PoolHandle,
+    watch: Option<Arc<Watch>>,
+    player: usize,
+}
+
+impl Target {
+    /// A task that must start in its turn among its player's.
+    fn task(&self) -> impl FnOnce() + Send + use<> {
+        self.watched(Some(self.player))
+    }
+
+    /// A timer, or a task that another gives.
+    fn later_task(&self) -> impl FnOnce() + Send + use<> {
+        self.watched(None)
+    }
+
+    fn watched(&self, player: Option<usize>) -> impl FnOnce() + Send + use<> {
+        let (ticket, watch) = (Ticket::new(), self.watch.clone());
+        move || {
+            let number = ticket.punch();
+            if let Some(watch) = watch.filter(|_| ROLE.get() != Role::Outside) {
+                player.inspect(|&player| watch.started[player].lock().unwrap().push(number));
+                watch.visit();
+            }
+        }
+    }
+
+    /// An item of a scope or a map. Its owner runs it, in no lane, if the pool cannot.
+    fn item(&self, ticket: Ticket) -> usize {
+        if ROLE.get() == Role::Worker && self.pool.state() == State::Running {
+            self.watch.iter().for_each(|watch| watch.visit());
+        }
+        ticket.punch()
+    }
+
+    /// Counts the leaves of a tree of scoped tasks, which join some children and leave the others.
+    fn tree<'scope>(
+        &'scope self,
+        scope: &'scope Scope<'scope, '_>,
+        depth: u32,
+        leaves: &'scope AtomicUsize,
+    ) {
+        let ticket = Ticket::new();
+        let Some(depth) = depth.checked_sub(1) else {
+            self.item(ticket);
+            leaves.fetch_add(1, Relaxed);
+            return;
+        };
+        ticket.punch();
+        let [first, _] = [(); 2].map(|()| scope.spawn(move || self.tree(scope, depth, leaves)));
+        // In a lane, that could be a wait for the task's own place.
+        if depth % 2 == 0 && self.watch.is_none() {
+            first.join().unwrap();
+        }
+    }
+
+    fn grow_tree(&self, depth: u32) {
+        let leaves = AtomicUsize::new(0);
+        self.pool.scope(|scope| self.tree(scope, depth, &leaves));
+        assert_eq!(leaves.into_inner(), 1 << depth);
+    }
+
+    fn map_in_order(&self, items: usize, window: Option<usize>) {
+        let own = self.clone();
+        let tickets = (0..items).map(|index| (index, Ticket::new()));
+        let map = self.pool.map(tickets, move |(index, ticket)| (own.item(ticket), index).1);
+        let map = if let Some(window) = window { map.window(window) } else { map };
+        for (index, result) in map.enumerate() {
+            match result {
+                Ok(answer) => assert_eq!(answer, index),
+                Err(error) => assert!(error.is_cancelled() && self.pool.state() > State::Running),
+            }
+        }
+    }
+}
+
+/// A work item for each player, and how often each has run.
+static ITEMS: [WorkItem<usize>; PLAYERS] = [item(0), item(1), item(2)];
+static ITEM_RUNS: [AtomicUsize; PLAYERS] = [const { AtomicUsize::new(0) }; PLAYERS];
+
+const fn item(player: usize) -> WorkItem<usize> {
+    WorkItem::new(player, |player, _| _ = ITEM_RUNS[*player].fetch_add(1, Relaxed))
 }
 
 fn micros(random: &mut Rng) -> Duration {
@@ -84,6 +264,22 @@ fn any_policy(random: &mut Rng) -> Policy {
     random.choice([Abort, CallerRuns, Discard, DiscardOldest, limit, Custom]).unwrap()
 }
 
+fn any_config(random: &mut Rng) -> Config {
+    let (max, capacity) = (random.usize(1..=MOST_WORKERS), 1 << random.u32(..12));
+    let queues =
+        [Queue::Bounded(capacity), Queue::Priority(capacity), Queue::Unbounded, Queue::HandOff];
+    let queue = random.choice(queues).unwrap();
+    Config::new()
+        .core_size(random.usize(..=max))
+        .max_size(max)
+        .queue(queue)
+        .grow_first(queue == Queue::Unbounded || random.bool())
+        .keep_alive(micros(random))
+        .allow_core_timeout(random.bool())
+        .timing(random.u8(..4) == 0)
+        .cancel_timers_on_shutdown(random.bool())
+}
+
 /// Calls of the hooks: workers started and stopped, tasks begun and ended, and terminations.
 type HookCalls = Arc<[AtomicU64; 5]>;
 
@@ -92,27 +288,17 @@ fn any_pool(random: &mut Rng, calls: &HookCalls) -> ThreadPool {
         let calls = Arc::clone(calls);
         move || _ = calls[index].fetch_add(1, Relaxed)
     };
-    let (max, capacity) = (random.usize(1..=6), 1 << random.u32(..12));
-    let queues =
-        [Queue::Bounded(capacity), Queue::Priority(capacity), Queue::Unbounded, Queue::HandOff];
-    let queue = random.choice(queues).unwrap();
-    let (ended, spawns, failing_every) = (hook(3), AtomicUsize::new(0), random.usize(2..40));
-    let pool = ThreadPool::builder()
-        .core_size(random.usize(..=max))
-        .max_size(max)
-        .queue(queue)
-        .grow_first(queue == Queue::Unbounded || random.bool())
-        .keep_alive(micros(random))
-        .allow_core_timeout(random.bool())
-        .timing(random.u8(..4) == 0)
-        .on_worker_start(hook(0))
+    let (started, ended) = (hook(0), hook(3));
+    let (spawns, failing_every) = (AtomicUsize::new(0), random.usize(2..40));
+    let pool = ebbpool::Builder::from(any_config(random))
+        .on_worker_start(move || (started(), ROLE.set(Role::Worker)).0)
         .on_worker_stop(hook(1))
         .before_task(hook(2))
         .after_task(move |_| ended())
         .on_terminated(hook(4))
         .rejection_handler(|overflow| {
             if MADE.load(Relaxed).is_multiple_of(2) {
-                overflow.take().run();
+                run_outside(overflow.take());
             }
         })
         .policy(Policy::Block)
@@ -126,24 +312,35 @@ fn any_pool(random: &mut Rng, calls: &HookCalls) -> ThreadPool {
 /// One submitter's part in a round.
 struct Player<'a> {
     pool: &'a PoolHandle,
+    lanes: Option<&'a Lanes>,
+    number: usize,
     random: Rng,
-    mix: Mix,
+    steps: Range<u8>,
 }
 
-/// How many kinds of step a round draws from.
-#[derive(Clone, Copy, PartialEq)]
-enum Mix {
-    /// Nothing that waits for a task, so the queue and the lock are as busy as they get.
-    Flood = 6,
-    Varied = 17,
-    /// A batch cancels tasks without saying how many, so such a round cannot explain every drop.
-    WithBatches = 20,
-}
+// The kinds of step that a round draws from.
+
+/// Nothing that waits for a task, so the queue and the lock are as busy as they get.
+const FLOOD: Range<u8> = 0..6;
+const VARIED: Range<u8> = 0..20;
+/// The later steps drop tasks without saying how many, so such a round cannot explain every drop.
+const EVERYTHING: Range<u8> = 0..30;
+/// Only scopes and maps, which then keep every worker busy.
+const BATCHES: Range<u8> = 25..30;
 
 impl Player<'_> {
+    fn target(&mut self) -> Target {
+        let random = &mut self.random;
+        let (pool, watch) = self.lanes.filter(|_| random.bool()).map(|all| all.any(random)).unzip();
+        let pool = pool.as_ref().unwrap_or(self.pool).with_priority(random.i32(-2..3));
+        let pool = if random.u8(..8) == 0 { pool.named("named") } else { pool };
+        Target { pool, watch, player: self.number }
+    }
+
     fn step(&mut self) {
-        let (pool, random) = (&self.pool.with_priority(self.random.i32(-2..3)), &mut self.random);
-        match random.u8(..self.mix as u8) {
+        let target = self.target();
+        let (pool, random, task) = (&target.pool, &mut self.random, || target.task());
+        match random.u8(self.steps.clone()) {
             0..3 => (0..1 << random.u32(..14)).for_each(|_| drop(pool.execute(task()))),
             3 => (0..random.u8(..)).for_each(|_| drop(pool.try_execute(task()))),
             4 => {
@@ -160,7 +357,7 @@ impl Player<'_> {
             }
             7 => {
                 let (run, nap) = (task(), micros(random));
-                if let Ok(handle) = pool.submit_with(move |context| (run(), context.sleep(nap))) {
+                if let Ok(handle) = pool.submit(move || (run(), current::sleep(nap))) {
                     let is_removed = handle.cancel() == Cancel::Removed;
                     assert_eq!(join_counting_cancels(handle), is_removed);
                 }
@@ -175,31 +372,36 @@ impl Player<'_> {
                 }
             }
             9 => {
-                let (run, own) = (task(), pool.clone());
-                drop(pool.execute(move || {
+                // The inner tasks are in the outer one's lane, or else the outer one is in none.
+                let (run, own) = (plain_task(), target.clone());
+                drop(if random.bool() { pool } else { self.pool }.execute(move || {
                     run();
-                    drop((own.execute(task()), own.submit(task()).map(TaskHandle::join)));
+                    drop(own.pool.execute(own.later_task()));
+                    drop(own.pool.submit(own.later_task()).map(TaskHandle::join));
                 }));
             }
             10 => pool.scope(|scope| {
                 for _ in 0..random.u8(..20) {
-                    let run = task();
-                    scope.spawn(|| (run(), scope.spawn(task())).0);
+                    let ticket = Ticket::new();
+                    scope.spawn(|| (target.item(ticket), scope.spawn(plain_task())).0);
                 }
                 let tickets = (0..random.u8(..)).map(|_| Ticket::new());
-                assert!(scope.map_unordered(tickets, Ticket::punch).all(|result| result.is_ok()));
+                let mut results = scope.map_unordered(tickets, |ticket| target.item(ticket));
+                assert!(results.all(|result| result.is_ok()));
             }),
-            11 => drop(block_on(async { Some(pool.submit_async(task()).await.ok()?.await) })),
+            11 => drop(block_on(pool.run(task()))),
             12 => {
-                if let Ok(timer) = pool.schedule(micros(random), task()) {
-                    if random.bool() {
-                        timer.cancel();
+                if let Ok(timer) = pool.schedule(micros(random), target.later_task()) {
+                    match random.u8(..3) {
+                        0 => _ = timer.cancel(),
+                        1 => _ = timer.reschedule(micros(random)),
+                        _ => {}
                     }
                     join_counting_cancels(timer);
                 }
             }
             13 => {
-                let (mut last_run, mut runs) = (Some(task()), 0..random.u8(..3));
+                let (mut last_run, mut runs) = (Some(target.later_task()), 0..random.u8(..3));
                 let tick = move || match runs.next() {
                     Some(_) => ControlFlow::Continue(()),
                     None => {
@@ -211,7 +413,7 @@ impl Player<'_> {
                 drop(ticker.map(join_counting_cancels));
             }
             14 => {
-                let max = random.usize(1..=6);
+                let max = random.usize(1..=MOST_WORKERS);
                 pool.set_sizes(random.usize(..=max), max).unwrap();
                 pool.set_keep_alive(micros(random)).unwrap();
                 pool.prestart();
@@ -221,22 +423,83 @@ impl Player<'_> {
                 let _ = pool.set_policy(any_policy(random));
                 let _ = pool.set_queue_capacity(1 << random.u32(..12));
             }
-            16 => {
+            16 => _ = pool.reconfigure(any_config(random).policy(any_policy(random))),
+            17 => {
                 let stats = pool.stats();
                 assert!(stats.active <= stats.size && stats.size <= stats.largest, "{stats}");
                 assert!(stats.queued == 0 || stats.size > 0 || stats.state > State::Shutdown);
+                // The rest run inside other tasks.
+                assert!(stats.accepted >= accounted_for(&stats), "{stats:?}");
+                assert!(pool.running().len() <= MOST_WORKERS);
             }
-            17 => drop(pool.invoke_all((0..random.u8(..9)).map(|_| task()))),
             18 => {
+                let (item, runs) = (&ITEMS[self.number], &ITEM_RUNS[self.number]);
+                pool.withdraw(item);
+                let before = runs.load(Relaxed);
+                if pool.post(item).is_ok() {
+                    assert!(pool.wait_for(item, Duration::MAX));
+                    assert!(runs.load(Relaxed) > before || pool.state() > State::Shutdown);
+                }
+            }
+            19 => {
+                let item = &ITEMS[self.number];
+                drop(match random.u8(..3) {
+                    0 => pool.post(item),
+                    1 => pool.post_after(item, micros(random)),
+                    _ => pool.post_every(item, micros(random)),
+                });
+            }
+            20 => drop(pool.invoke_all((0..random.u8(..9)).map(|_| task()))),
+            21 => {
                 let tasks = (0..4).map(|_| task()).map(|run| |_: &mut Context<'_>| run());
                 drop(pool.invoke_any_timeout(tasks, micros(random)));
             }
-            _ => {
-                let tickets = std::iter::repeat_with(Ticket::new);
-                pool.map(tickets, Ticket::punch).take(random.usize(..99)).for_each(drop);
+            22 => drop(pool.run(task()).now_or_never()),
+            23 => {
+                let hurried = pool.with_deadline(micros(random));
+                (0..random.u8(..)).for_each(|_| drop(hurried.execute(task())));
+                drop(block_on(hurried.run(task())));
+            }
+            24 => {
+                let ticket = Ticket::new();
+                let number = ticket.number;
+                let until_deadline = || (ticket.punch(), current::sleep(Duration::MAX));
+                if let Ok(handle) = pool.with_deadline(micros(random)).submit(until_deadline) {
+                    let fate = if handle.join().is_ok() { RAN } else { DROPPED };
+                    assert_eq!(FATES[number].load(Relaxed), fate);
+                }
+            }
+            25 => {
+                let (tickets, own) = (std::iter::repeat_with(Ticket::new), target.clone());
+                let results = pool.map_unordered(tickets, move |ticket| own.item(ticket));
+                results.take(random.usize(..99)).for_each(drop);
+            }
+            26 => pool.scope(|scope| {
+                for ticket in (0..random.u8(..)).map(|_| Ticket::new()) {
+                    scope.spawn(|| target.item(ticket));
+                }
+                scope.cancel();
+            }),
+            kind => {
+                let (size, window) = (random.u32(..10), random.bool().then(|| random.usize(1..99)));
+                let own = target.clone();
+                let batch = move || match kind {
+                    27 => own.map_in_order(1 << size, window),
+                    _ => own.grow_tree(size),
+                };
+                if random.bool() {
+                    batch();
+                } else if let Ok(Err(error)) = self.pool.submit(batch).map(TaskHandle::join) {
+                    assert!(error.is_discarded(), "{error}");
+                }
             }
         }
     }
+}
+
+fn accounted_for(stats: &Stats) -> u64 {
+    let open = stats.active + stats.queued + stats.timers;
+    stats.completed + stats.cancelled + stats.expired + open as u64
 }
 
 fn join_counting_cancels<T>(handle: TaskHandle<T>) -> bool {
@@ -250,10 +513,12 @@ fn play_round(seed: u64) -> (usize, usize) {
     let (mut random, calls, start) = (Rng::with_seed(seed), HookCalls::default(), Instant::now());
     let owner = any_pool(&mut random, &calls);
     let pool = &owner.handle();
-    let mix = random.choice([Mix::Flood, Mix::Varied, Mix::WithBatches]).unwrap();
+    let steps = random.choice([FLOOD, VARIED, EVERYTHING, EVERYTHING, BATCHES]).unwrap();
+    let lanes = random.bool().then(|| Lanes::new(pool, &mut random));
     thread::scope(|threads| {
-        let play = |random| {
-            let mut player = Player { pool, random, mix };
+        let play = |(number, random)| {
+            let mut player =
+                Player { pool, lanes: lanes.as_ref(), number, random, steps: steps.clone() };
             threads.spawn(move || {
                 while start.elapsed() < ROUND
                     && pool.state() == State::Running
@@ -264,16 +529,22 @@ fn play_round(seed: u64) -> (usize, usize) {
                 player.step();
             })
         };
-        let players: Vec<_> = (0..random.u8(1..=3)).map(|_| random.fork()).map(play).collect();
+        let players: Vec<_> = (0..random.usize(1..=PLAYERS))
+            .map(|number| (number, random.fork()))
+            .map(play)
+            .collect();
         // The end comes while the players are still at it.
         thread::sleep(ROUND.mul_f64(0.9));
-        match random.u8(..4) {
+        match random.u8(..5) {
             0 => {
-                owner.shutdown_now().into_iter().for_each(Job::run);
+                owner.shutdown_now().into_iter().for_each(run_outside);
                 drop(owner);
             }
-            1 => owner.shutdown_timeout(micros(&mut random)).unrun.into_iter().for_each(Job::run),
+            1 => {
+                owner.shutdown_timeout(micros(&mut random)).unrun.into_iter().for_each(run_outside)
+            }
             2 => drop(owner),
+            3 => owner.detach(),
             _ => {
                 owner.wait_idle();
                 drop(owner);
@@ -294,11 +565,18 @@ fn play_round(seed: u64) -> (usize, usize) {
     }
     let explained = stats.rejected as usize + CANCELLED.swap(0, Relaxed);
     assert!(
-        mix == Mix::WithBatches || dropped == explained,
+        steps.end > VARIED.end || dropped == explained,
         "{dropped} dropped, {explained} explained"
     );
     let [started, stopped, begun, ended, terminated] = calls.each_ref().map(|n| n.load(Relaxed));
     assert_eq!([stopped, begun, ended, terminated], [started, stats.completed, begun, 1]);
+    assert_eq!(
+        (stats.accepted, stats.queued + stats.timers),
+        (accounted_for(&stats), 0),
+        "{stats:?}"
+    );
+    assert!(ITEMS.iter().all(|item| pool.wait_for(item, Duration::ZERO)));
+    lanes.inspect(Lanes::check);
     (ran, dropped)
 }
 
