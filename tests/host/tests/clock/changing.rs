@@ -36,7 +36,10 @@ fn reschedule_is_false_for_all_but_a_timer_that_is_not_yet_due() {
 fn the_later_runs_of_a_periodic_task_follow_the_one_that_was_moved() {
     let (pool, starts) = watched(workers(1));
     let run = starts.task(0, 0);
-    let ticker = pool.schedule_at_fixed_rate(ZERO, secs(10), move || ControlFlow::Continue(run()));
+    let ticker = pool.schedule_at_fixed_rate(ZERO, secs(10), move || {
+        run();
+        ControlFlow::Continue(())
+    });
     pool.advance(secs(1));
     assert!(ticker.unwrap().reschedule(secs(2)));
     pool.advance(secs(15));

@@ -173,7 +173,11 @@ fn current_is_the_running_task_in_every_kind_of_task() {
     let tick = nap.clone();
     pool.execute(nap.clone()).unwrap();
     pool.schedule(ZERO, nap.clone()).unwrap();
-    pool.schedule_at_fixed_rate(ZERO, HOUR, move || ControlFlow::Break(tick())).unwrap();
+    pool.schedule_at_fixed_rate(ZERO, HOUR, move || {
+        tick();
+        ControlFlow::Break(())
+    })
+    .unwrap();
     let mut run = pin!(pool.run(nap.clone()));
     assert!(poll(run.as_mut()).is_pending());
     let own = pool.handle();

@@ -266,6 +266,22 @@ fn a_stopped_pool_ends_only_when_its_unrun_jobs_are_taken_or_dropped() {
 }
 
 #[test]
+fn a_scope_on_a_stopped_pool_ends_while_the_unrun_jobs_are_still_unread() {
+    let pool = chip::<Plain>(workers(1));
+    let fates = Fates::default();
+    load(&pool, 1, HOUR);
+    let unrun = pool.scope(|scope| {
+        scope.spawn(fates.task());
+        pool.execute(fates.task()).unwrap();
+        let joined = scope.spawn(|| 7);
+        let unrun = pool.shutdown_now();
+        assert_eq!(joined.join().unwrap(), 7);
+        unrun
+    });
+    assert_eq!((fates.ran(), unrun.count(), fates.dropped()), (1, 1, 1));
+}
+
+#[test]
 fn a_worker_runs_four_blocked_submissions_inside_each_other_and_no_more() {
     type Handle = ebbpool_core::PoolHandle<ebbpool::testing::Simulated<Bare, Resident>>;
     type Outcomes = Mutex<Vec<Result<Admission, RejectReason>>>;

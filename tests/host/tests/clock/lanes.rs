@@ -206,7 +206,10 @@ fn a_timer_takes_its_place_in_the_lane_when_it_is_due() {
 fn a_periodic_task_leaves_its_lane_between_runs() {
     let (pool, starts) = watched(workers(4));
     let (lane, run) = (pool.lane(1), starts.task(0, 2));
-    let tick = move || ControlFlow::Continue(run());
+    let tick = move || {
+        run();
+        ControlFlow::Continue(())
+    };
     let ticker = lane.schedule_with_fixed_delay(ZERO, secs(1), tick).unwrap();
     pool.advance(secs(1));
     lane.execute(starts.task(1, 3)).unwrap();

@@ -14,8 +14,8 @@ use ebbpool_core::{
 use ebbpool_host_tests::Fates;
 
 thread_local! {
-    /// The pool that the next reading of the clock calls.
-    static CALLED_BY_CLOCK: RefCell<Option<PoolHandle<Chip>>> = const { RefCell::new(None) };
+    /// What the next reading of the clock calls.
+    static CALLED_BY_CLOCK: RefCell<Option<Box<dyn FnOnce()>>> = const { RefCell::new(None) };
 }
 
 /// Its worker is whichever thread calls `run_worker`.
@@ -38,8 +38,8 @@ impl Parker for Chip {
     fn flush(&self, (): ()) {}
 
     fn now(&self) -> Instant {
-        if let Some(pool) = CALLED_BY_CLOCK.take() {
-            pool.stats();
+        if let Some(call) = CALLED_BY_CLOCK.take() {
+            call();
         }
         Instant::from_nanos(0)
     }
@@ -99,8 +99,26 @@ fn tasks_from_several_threads_each_run_once() {
 #[test]
 fn a_clock_that_calls_the_pool_from_under_its_lock_gets_a_panic() {
     let (_, handle) = start();
-    CALLED_BY_CLOCK.set(Some(handle.clone()));
+    let called = handle.clone();
+    CALLED_BY_CLOCK.set(Some(Box::new(move || _ = called.stats())));
     let panic = panic::catch_unwind(AssertUnwindSafe(|| handle.stats())).unwrap_err();
     assert_eq!(panic.downcast_ref(), Some(&"the pool was called under its own lock"));
     assert_eq!(handle.stats().accepted, 0, "the lock is free again");
+}
+
+#[test]
+#[cfg(not(miri))]
+fn a_waiting_future_that_is_dropped_under_the_lock_aborts_before_it_is_freed() {
+    let child = ebbpool_host_tests::isolation::in_child(|| {
+        let (_, handle) = start();
+        let mut termination = Box::pin(handle.terminated());
+        crate::support::start_waiting(&mut termination, std::task::Waker::noop());
+        CALLED_BY_CLOCK.set(Some(Box::new(move || drop(termination))));
+        _ = panic::catch_unwind(AssertUnwindSafe(|| handle.stats()));
+        eprintln!("dangling");
+    });
+    let child = child.expect("the future cannot leave its queue");
+    let errors = String::from_utf8_lossy(&child.stderr);
+    assert!(errors.contains("a waiter cannot unwind") && !errors.contains("dangling"), "{errors}");
+    assert!(!child.status.success());
 }
