@@ -231,8 +231,8 @@ const BATCHES: [fn(&Pool) -> usize; 6] = [
     |lane| lane.invoke_all((0..6).map(|_| take(1))).unwrap().into_iter().flatten().count(),
     |lane| lane.scope(|scope| scope.map(0..6, |_| take(1)()).flatten().count()),
     |lane| {
-        let spawn_all = || lane.scope(|scope| (0..6).map(|_| scope.spawn(take(1))).count());
-        panic::catch_unwind(panic::AssertUnwindSafe(spawn_all)).unwrap_or(0)
+        let spawn_all = || lane.scope(|scope| (0..6).for_each(|_| drop(scope.spawn(take(1)))));
+        panic::catch_unwind(panic::AssertUnwindSafe(spawn_all)).map_or(0, |()| 6)
     },
 ];
 
