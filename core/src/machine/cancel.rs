@@ -137,7 +137,7 @@ impl<K: Platform> Machine<K> {
             self.gather(guard);
         }
         let mut expiry = deadline.get().unwrap_or(Instant::NEVER);
-        if target.place() == Place::Stranded
+        if self.is_stranded(target, guard)
             && let Some(job) = self.take_back(target, guard)
         {
             return Help::RunStranded(job);
@@ -166,7 +166,8 @@ impl<K: Platform> Machine<K> {
                 return if self.grows() {
                     Help::Wait(expiry)
                 } else {
-                    self.help_after_lazy_stop(target, guard)
+                    // Its `UnrunJobs` has the job, and its holder may wait for this worker first.
+                    Help::GiveUp(JoinError::CANCELLED)
                 };
             }
             Place::Queue(_) => self.withdraw(target, guard),
@@ -199,11 +200,12 @@ impl<K: Platform> Machine<K> {
         let worker = turn.as_ref().map(|turn| turn.id);
         if worker.is_some() {
             self.gather(guard);
-        } else if self.returned.is_empty() && !self.lanes.has_caller(guard) {
+        } else if self.returned.is_empty() && !self.is_stopped() && !self.lanes.has_caller(guard) {
             return Help::Wait(Instant::NEVER);
         }
         let may_help = |place| match place {
             Place::Mailbox(id) => worker == Some(id),
+            Place::Queue(_) if self.is_stopped() => true,
             place => worker.is_some() || place == Place::Stranded,
         };
         // A caller that has a place in a lane runs none of those, but may be in their way.
@@ -231,12 +233,15 @@ impl<K: Platform> Machine<K> {
         job
     }
 
-    /// In fixed storage a stopped pool's jobs stay where they are until its `UnrunJobs` is read, and
-    /// its holder may wait for this worker first.
-    fn help_after_lazy_stop(&mut self, target: &Tracked, guard: &mut Guard<'_, K>) -> Help {
-        let is_scoped = matches!(target.place(), Place::Queue(list) if self.queue.is_batch_job(target, list, guard));
-        let job = is_scoped.then(|| self.take_back(target, guard)).flatten();
-        job.map_or(Help::GiveUp(JoinError::CANCELLED), Help::RunStranded)
+    /// Whether it is a scoped task that the pool will not run. In fixed storage, a stopped pool's jobs
+    /// stay in the queue until its `UnrunJobs` is read.
+    fn is_stranded(&self, target: &Tracked, guard: &Guard<'_, K>) -> bool {
+        match target.place() {
+            Place::Queue(list) if self.is_stopped() && !self.grows() => {
+                self.queue.is_batch_job(target, list, guard)
+            }
+            place => place == Place::Stranded,
+        }
     }
 
     /// Puts down a task that is out of the pool, where its handle can still find it.

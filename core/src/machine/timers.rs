@@ -245,6 +245,7 @@ impl<K: Platform> Machine<K> {
     /// Has the lanes swept at `due`, unless that is to happen sooner.
     #[cfg(feature = "alloc")]
     pub(super) fn sweep_by(&mut self, due: Instant, guard: &mut Guard<'_, K>) {
+        usage::TIMERS.enable();
         if self.timers.sweep.is_none_or(|sweep| due < sweep) {
             self.timers.len += usize::from(self.timers.sweep.replace(due).is_none());
             self.timers.quiet_tick = None;

@@ -36,3 +36,13 @@ pub(crate) mod scope;
 pub(crate) mod submission;
 pub(crate) mod task;
 pub(crate) mod wait;
+
+/// Guards code that must not unwind, and is forgotten at its end. It holds the reason.
+struct AbortOnDrop(&'static str);
+
+impl Drop for AbortOnDrop {
+    fn drop(&mut self) {
+        // With no `std`, a panic during unwinding is the only way to abort.
+        panic!("{}", self.0);
+    }
+}

@@ -59,7 +59,8 @@ pub(crate) fn with_scope<'env, P: Port, T, R>(
     impl<W: Fn(&Group)> Drop for WaitOnDrop<'_, W> {
         #[inline]
         fn drop(&mut self) {
-            let abort = AbortOnDrop;
+            // Only the port can panic here, or a task in a build that cannot catch it (rule 3).
+            let abort = super::AbortOnDrop("a scope cannot unwind while it waits for its tasks");
             while !self.0.is_empty() {
                 self.1(self.0);
             }
@@ -72,16 +73,6 @@ pub(crate) fn with_scope<'env, P: Port, T, R>(
     let outcome = body(&scope);
     drop(jobs);
     finish(&scope.group, outcome)
-}
-
-/// Reached only by a panic of the port, or of a task in a build that cannot catch it (rule 3).
-struct AbortOnDrop;
-
-impl Drop for AbortOnDrop {
-    fn drop(&mut self) {
-        // With no `std`, a panic during unwinding is the only way to abort.
-        panic!("a scope cannot unwind while it waits for its tasks");
-    }
 }
 
 /// The jobs of one scope.

@@ -213,7 +213,10 @@ impl<'a, K: Platform, T> Waiter<'a, K, T> {
 impl<K: Platform, T> Drop for Waiter<'_, K, T> {
     fn drop(&mut self) {
         if self.is_waiting() {
+            // A lock that refuses re-entry panics, and this node must not be freed while it is listed.
+            let abort = super::AbortOnDrop("a waiter cannot unwind while it is in a queue");
             let ((), wakeups) = self.monitor.with(|_, guard| self.leave(guard));
+            core::mem::forget(abort);
             self.monitor.base.platform.flush(wakeups);
         }
     }

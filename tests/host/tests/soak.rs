@@ -49,6 +49,8 @@ const DROPPED: u8 = 16;
 static FATES: [AtomicU8; 2 * MOST_TASKS] = [const { AtomicU8::new(0) }; 2 * MOST_TASKS];
 static MADE: AtomicUsize = AtomicUsize::new(0);
 static CANCELLED: AtomicUsize = AtomicUsize::new(0);
+/// These count as rejected, and drop no task.
+static REFUSED_POSTS: AtomicUsize = AtomicUsize::new(0);
 
 struct Ticket {
     number: usize,
@@ -439,15 +441,18 @@ impl Player<'_> {
                 if pool.post(item).is_ok() {
                     assert!(pool.wait_for(item, Duration::MAX));
                     assert!(runs.load(Relaxed) > before || pool.state() > State::Shutdown);
+                } else {
+                    REFUSED_POSTS.fetch_add(1, Relaxed);
                 }
             }
             19 => {
                 let item = &ITEMS[self.number];
-                drop(match random.u8(..3) {
+                let posted = match random.u8(..3) {
                     0 => pool.post(item),
                     1 => pool.post_after(item, micros(random)),
                     _ => pool.post_every(item, micros(random)),
-                });
+                };
+                REFUSED_POSTS.fetch_add(posted.is_err().into(), Relaxed);
             }
             20 => drop(pool.invoke_all((0..random.u8(..9)).map(|_| task()))),
             21 => {
@@ -563,7 +568,8 @@ fn play_round(seed: u64) -> (usize, usize) {
             sum => panic!("task {number} ran {} times and was dropped {}", sum % 16, sum / 16),
         }
     }
-    let explained = stats.rejected as usize + CANCELLED.swap(0, Relaxed);
+    let explained =
+        stats.rejected as usize + CANCELLED.swap(0, Relaxed) - REFUSED_POSTS.swap(0, Relaxed);
     assert!(
         steps.end > VARIED.end || dropped == explained,
         "{dropped} dropped, {explained} explained"
