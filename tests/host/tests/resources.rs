@@ -2,7 +2,13 @@
 //!
 //! The counters cover the whole process, so the checks run in turn, with no test harness beside them.
 
-use std::{alloc::System, hint::black_box, thread, time::Duration};
+use std::{
+    alloc::System,
+    hint::black_box,
+    sync::{Arc, Barrier},
+    thread,
+    time::Duration,
+};
 
 use cpu_time::ProcessTime;
 use ebbpool::{Builder, Policy, Queue, ThreadPool};
@@ -40,12 +46,27 @@ fn bytes_held() -> usize {
     heap.bytes_allocated - heap.bytes_deallocated
 }
 
+/// Fills the queue twice, the second time while a worker is part of the way through the first. It then
+/// has the memory for any order of submitting and running.
+fn grow_queue(pool: &ThreadPool) {
+    let fill = |tasks| (0..tasks).for_each(|_| drop(pool.try_execute(closure_of::<5>())));
+    let (busy, meeting) = (occupy(pool, 1), Arc::new(Barrier::new(2)));
+    fill(TASKS - 2);
+    let theirs = Arc::clone(&meeting);
+    let will_pause = pool.try_execute(move || (0..2).for_each(|_| _ = theirs.wait())).is_ok();
+    fill(1);
+    drop(busy);
+    if will_pause {
+        meeting.wait();
+        fill(TASKS);
+        meeting.wait();
+    }
+    pool.wait_idle();
+}
+
 /// Allocations for each call of `give`, once the queue has grown.
 fn allocations(pool: &ThreadPool, give: impl Fn()) -> usize {
-    let busy = occupy(pool, 1);
-    (0..TASKS).for_each(|_| drop(pool.try_execute(|| ())));
-    drop(busy);
-    pool.wait_idle();
+    grow_queue(pool);
     let before = HEAP.stats();
     (0..TASKS).for_each(|_| give());
     pool.wait_idle();
