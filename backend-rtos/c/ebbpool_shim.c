@@ -122,9 +122,15 @@ uint64_t ebbpool_ticks(void) {
     return (uint32_t)now.xOverflowCount * ((uint64_t)portMAX_DELAY + 1) + now.xTimeOnEntering;
 }
 
-uint32_t ebbpool_tick_count(void) { return (uint32_t)xTaskGetTickCountFromISR(); }
+uint32_t ebbpool_tick_count(void) {
+    return (uint32_t)(sizeof(TickType_t) < 4 ? ebbpool_ticks() : xTaskGetTickCountFromISR());
+}
 
-enum { TICKING, STOPPED, UNKNOWN };
+/* These follow the kernel's own states, so that one call gives the answer. */
+enum { STOPPED, NOT_STARTED, TICKING, UNKNOWN };
+_Static_assert(STOPPED == taskSCHEDULER_SUSPENDED && NOT_STARTED == taskSCHEDULER_NOT_STARTED &&
+                   TICKING == taskSCHEDULER_RUNNING,
+               "this kernel numbers its scheduler's states in a new way");
 
 #ifndef configIDLE_TASK_NAME
 #define configIDLE_TASK_NAME "IDLE"
@@ -148,13 +154,13 @@ uint32_t ebbpool_tick_state(void) {
 #if !INCLUDE_xTaskGetSchedulerState && !configUSE_TIMERS
     return is_in_tickless_sleep() ? STOPPED : UNKNOWN;
 #elif !IS_MULTI_CORE
-    return xTaskGetSchedulerState() == taskSCHEDULER_SUSPENDED ? STOPPED : TICKING;
+    return (uint32_t)xTaskGetSchedulerState();
 #elif defined(portCHECK_IF_IN_ISR)
     /* Only a task may ask this kernel. Under the lock, it need not wait for the scheduler. */
     uintptr_t before = lock();
     uint32_t state = is_in_tickless_sleep() ? STOPPED : UNKNOWN;
     if (!portCHECK_IF_IN_ISR()) {
-        state = xTaskGetSchedulerState() == taskSCHEDULER_SUSPENDED ? STOPPED : TICKING;
+        state = (uint32_t)xTaskGetSchedulerState();
     }
     unlock(before);
     return state;

@@ -85,9 +85,10 @@ unsafe impl Sync for Sleepers {}
 #[repr(u32)]
 #[expect(dead_code, reason = "only the shim makes these")]
 pub(crate) enum TickState {
-    Ticking,
     /// The scheduler is suspended, or the chip is in a tickless sleep.
     Stopped,
+    NotStarted,
+    Ticking,
     /// The kernel's settings leave no way to ask.
     Unknown,
 }
@@ -107,7 +108,7 @@ unsafe extern "C" {
     fn ebbpool_unlock(before: usize);
 
     safe fn ebbpool_ticks() -> u64;
-    /// The low bits of the tick count.
+    /// The low 32 bits of the tick count.
     #[link_name = "ebbpool_tick_count"]
     pub(crate) safe fn tick_count() -> u32;
     #[link_name = "ebbpool_tick_state"]
@@ -175,8 +176,9 @@ pub(crate) fn now() -> u64 {
 }
 
 /// How long to sleep towards `deadline`, or `None` if it has come.
+#[inline(always)]
 pub(crate) fn ticks_until(deadline: u64) -> Option<u32> {
-    let now = now();
+    let now = TICK.to_nanos(ebbpool_ticks());
     (now < deadline).then(|| TICK.to_wait(deadline - now))
 }
 

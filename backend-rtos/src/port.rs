@@ -148,7 +148,7 @@ impl<S: Spawner> Parker for Kernel<S> {
     /// Where the kernel cannot say, the count is trusted only while one of the pool's workers runs.
     fn may_clock_be_stale(&self, _: Held<'_>) -> bool {
         match kernel::tick_state() {
-            TickState::Ticking => false,
+            TickState::NotStarted | TickState::Ticking => false,
             TickState::Stopped => true,
             TickState::Unknown => self.current_worker().is_none(),
         }

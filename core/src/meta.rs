@@ -37,18 +37,20 @@ impl Class {
     }
 }
 
+/// `time` parts the fields that start as zero. Together they would be cleared by a call of `memset`.
+#[repr(C)]
 pub(crate) struct Meta {
-    /// When a timer is due. For other jobs, with timing on, when they were accepted.
-    pub(crate) time: Instant,
     pub(crate) options: Options,
     /// Its number among the jobs that have joined its list. It wraps.
     pub(crate) arrival: u32,
-    pub(crate) class: Class,
-    /// How many of its nested lanes have let it in.
-    pub(crate) lanes_held: u8,
     /// How many closures had entered the queue's ring when it joined the queue. It wraps.
     #[cfg(feature = "alloc")]
     pub(crate) ring_position: u32,
+    /// When a timer is due. For other jobs, with timing on, when they were accepted.
+    pub(crate) time: Instant,
+    pub(crate) class: Class,
+    /// How many of its nested lanes have let it in.
+    pub(crate) lanes_held: u8,
     pub(crate) extras: Extras,
 }
 

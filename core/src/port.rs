@@ -91,8 +91,9 @@ pub trait Parker {
         Duration::ZERO
     }
 
-    /// A reading that is much cheaper than [`now`](Self::now), and changes when that has moved.
-    /// While it stays the same, pending timers cost no reading of the clock.
+    /// A reading that is much cheaper than [`now`](Self::now), and changes when that has moved. If the
+    /// clock has a [`resolution`](Self::resolution), it must count those steps, and wrap at 32 bits.
+    /// With it, pending timers seldom cost a reading of the clock.
     #[inline]
     fn tick(&self) -> Option<u32> {
         None

@@ -24,7 +24,7 @@ pub(crate) static HOOKS: Feature = Feature::unused();
 /// Threads or futures that wait in a wait queue.
 pub(crate) static WAITERS: Feature = Feature::unused();
 pub(crate) static FUTURES: Feature = Feature::unused();
-/// Changing the settings of a started pool.
+/// Workers that start for a backlog or leave as surplus: after a change of settings, or with lanes.
 pub(crate) static CHANGES: Feature = Feature::unused();
 pub(crate) static SHUTDOWN: Feature = Feature::unused();
 

@@ -170,6 +170,10 @@ impl<K: Spawner> Parker for Simulator<K> {
     fn resolution(&self) -> Duration {
         self.tick
     }
+
+    fn tick(&self) -> Option<u32> {
+        (!self.tick.is_zero()).then(|| (self.scheduler.now().as_nanos() / self.tick_nanos()) as u32)
+    }
 }
 
 impl<K: Spawner> InterruptParker for Simulator<K> {

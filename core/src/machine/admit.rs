@@ -95,6 +95,14 @@ pub(crate) enum Verdict {
     Refused(RejectError),
 }
 
+impl Verdict {
+    /// For a submission that meets no policy.
+    #[inline]
+    pub(crate) fn into_result(self) -> Result<(), RejectError> {
+        if let Self::Refused(error) = self { Err(error) } else { Ok(()) }
+    }
+}
+
 impl<K: Platform> Machine<K> {
     /// The common case of [`admit`](Self::admit): takes the task if it needs no worker, rule or policy.
     #[inline(never)]
@@ -109,33 +117,6 @@ impl<K: Platform> Machine<K> {
             && !submission.extras.has_rules()
             && self.memory.has_cell_for(submission)
             && self.place(submission, guard)
-    }
-
-    /// As [`try_accept`](Self::try_accept), for a closure with no handle in fixed storage.
-    #[inline]
-    pub(crate) fn try_accept_closure(
-        &mut self,
-        submission: &mut Submission<'_>,
-        guard: &mut Guard<'_, K>,
-    ) -> bool {
-        if !self.ctl.is_running() || self.grows_before_placing() || self.queue.is_by_priority() {
-            return false;
-        }
-        let worker = self.workers.pop_idle();
-        if worker.is_none() && !self.may_queue() {
-            return false;
-        }
-        let mut job = self.memory.accept_closure(submission);
-        self.accepted += 1;
-        self.stamp(&mut job, guard);
-        match worker {
-            Some(id) => self.deliver(id, job, guard),
-            None => {
-                self.queue.push_closure(job);
-                self.note_worker_taken();
-            }
-        }
-        true
     }
 
     #[inline]
@@ -155,6 +136,10 @@ impl<K: Platform> Machine<K> {
         }
         // The task stayed with its submitter during the spawn, so a failure has nothing to take back.
         let mut fresh = self.take_spawned(request, guard);
+        // If its lane has filled meanwhile, the new worker takes a queued job, which makes room.
+        if let Some(id) = fresh.take_if(|_| !self.lanes.are_free(&submission.extras)) {
+            self.employ(id, guard);
+        }
         let verdict = match self.decide(submission, request, &mut fresh, guard) {
             Some(verdict) => verdict,
             None => self.apply_policy(submission, request, guard),
@@ -272,14 +257,7 @@ impl<K: Platform> Machine<K> {
             && submission.options.name.is_none()
             && submission.extras.is_none()
             && !self.queue.is_by_priority()
-            && self.measure.is_none()
-    }
-
-    #[inline]
-    pub(super) fn stamp(&self, job: &mut Job, guard: &Guard<'_, K>) {
-        if let Some(timing) = self.timing_code() {
-            job.meta_mut().time = (timing.stamp)(guard);
-        }
+            && !self.timing
     }
 
     /// Makes this the first job of a new worker, ahead of the queue unless that may have one which goes

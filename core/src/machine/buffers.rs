@@ -74,6 +74,13 @@ impl<K: Platform> Buffers<K> {
         &self.buffers[worker.map_or(0, |id| 1 + slot(id))].0
     }
 
+    /// For the state search: how long each is, and may get.
+    #[cfg(test)]
+    pub(super) fn lengths(&self) -> impl Iterator<Item = usize> {
+        let room = self.may_be_open().then(|| self.room[0].load(Ordering::Relaxed) as usize);
+        self.buffers.iter().map(|buffer| buffer.0.with(|buffer| buffer.jobs.len())).chain(room)
+    }
+
     /// Only a hint.
     #[inline]
     pub(crate) fn may_be_open(&self) -> bool {
@@ -217,7 +224,7 @@ impl<K: Platform> Machine<K> {
             && (self.workers.busy, self.ctl.count()) == (max, max)
             && self.queue.has_only_batch_jobs()
             && !self.queue.is_by_priority()
-            && self.measure.is_none();
+            && !self.timing;
         let Some(all) = self.buffering.buffers.as_ref().filter(|_| may_open) else { return false };
         for (room, limit) in all.room.iter().zip([self.capacity, self.pacing_limit()]) {
             let places = limit.saturating_sub(self.load()).min(MOST_JOBS) as u32;

@@ -77,7 +77,7 @@ impl<K: Platform> Machine<K> {
 
     fn backlog_wants_worker(&self) -> bool {
         self.spares_wanted > 0
-            && (self.grows() || usage::CHANGES.is_used())
+            && usage::CHANGES.is_used()
             && self.queue.len() > self.starting()
             && !self.is_stopped()
             && self.ctl.count() < self.size_before_queueing

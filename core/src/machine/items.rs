@@ -27,9 +27,9 @@ pub(crate) enum Post {
 #[derive(Clone, Copy)]
 pub(crate) struct Schedule {
     /// It was posted while it ran.
-    runs_again: bool,
+    pub(super) runs_again: bool,
     /// When it is next due, if that is already known.
-    due: Option<Due>,
+    pub(super) due: Option<Due>,
     /// Zero unless it repeats.
     period_nanos: u64,
 }
@@ -55,12 +55,13 @@ impl<K: Platform> Machine<K> {
         options: &Options,
         guard: &mut Guard<'_, K>,
     ) -> bool {
-        let has_worker = self.ctl.is_running() && self.workers.newest_idle().is_some();
-        let job =
-            (has_worker && !self.grows_before_placing()).then(|| self.claim(item, options, guard));
-        let Some(mut job) = job.flatten() else { return false };
+        let Some(id) = self.workers.newest_idle().filter(|id| self.may_simply_hand_to(*id)) else {
+            return false;
+        };
+        let Some(mut job) = self.claim(item, options, guard) else { return false };
         self.stamp(&mut job, guard);
-        self.dispatch(job, guard);
+        item.tracked.set_place(Place::Mailbox(id));
+        self.workers.take_newest_idle(id).hand(job, guard);
         true
     }
 

@@ -15,6 +15,7 @@ use core::{
 
 use super::Machine;
 use crate::{
+    config::Policy,
     extras::{Extras, OwnLane},
     meta::{Class, Meta, Place},
     port::Platform,
@@ -27,6 +28,7 @@ use crate::{
     },
     sync::broken,
     time::{Instant, nanos},
+    usage,
 };
 
 const UNUSED: usize = usize::MAX;
@@ -88,23 +90,23 @@ fn chain(extras: &Extras) -> impl Iterator<Item = &Lane> {
     successors(extras.lane().map(|lane| &**lane), |lane| lane.parent.as_deref())
 }
 
-struct State {
+pub(super) struct State {
     /// Jobs that have entered it: they run, are queued, or wait in an outer lane.
     entered: usize,
-    waiting: JobList,
+    pub(super) waiting: JobList,
 }
 
 pub(super) struct Lanes {
     /// The waiting jobs that count against the capacity, and all of them.
     load: usize,
     len: usize,
-    states: Vec<State>,
+    pub(super) states: Vec<State>,
     /// The lowest is used first, so that the last states fall free and can go. Those may still be here.
     unused: BinaryHeap<Reverse<usize>>,
     /// Jobs that have entered a lane to run on their caller.
     on_callers: usize,
     /// Whether a thread that waits for a job must look again when one leaves a lane.
-    has_helper: bool,
+    pub(super) has_helper: bool,
 }
 
 impl Lanes {
@@ -337,11 +339,14 @@ impl<K: Platform> Machine<K> {
             self.cancel_sweep(guard);
         }
         if self.queue.len() > 0 && self.ctl.count() < self.size_before_queueing {
+            usage::CHANGES.enable();
             self.spares_wanted += 1;
             self.has_deferred = true;
         }
-        // A submitter of this lane may have been waiting beside an idle worker, or for a new one.
-        if self.workers.newest_idle().is_some() || self.wants_worker() {
+        // A submitter of this lane may have been waiting beside an idle worker, for a new one, or to
+        // run its task itself.
+        let runs_on_caller = self.settings.policy == Policy::CallerRuns;
+        if self.workers.newest_idle().is_some() || self.wants_worker() || runs_on_caller {
             self.notify_all_submitters(guard);
         }
     }

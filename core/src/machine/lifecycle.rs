@@ -2,7 +2,7 @@
 
 use core::task::Waker;
 
-use super::{JobQueue, Machine, Phase, Worker, queue::Insert, timers::Due, work::Measure};
+use super::{Machine, Phase, Worker, timers::Due};
 use crate::{
     config::{Config, ConfigError, Policy, Queue, Settings},
     ctl::{Ctl, State, Status},
@@ -11,7 +11,7 @@ use crate::{
     name::Name,
     port::Platform,
     raw::{job::Job, lock::Guard, memory::Arrays, wait::WaitQueue},
-    storage::{Limits, Storage},
+    storage::Limits,
     sync::Ordering,
     time::Instant,
     usage,
@@ -47,23 +47,6 @@ impl UserCode {
     }
 }
 
-/// What a storage allows, and the code that only some storages need.
-pub(crate) struct Abilities<K: Platform> {
-    pub(super) limits: Limits,
-    pub(super) measure: Option<Measure<K>>,
-    by_priority: Option<Insert>,
-}
-
-impl<K: Platform> Abilities<K> {
-    pub(crate) const fn of<S: Storage>() -> Self {
-        Self {
-            limits: S::LIMITS,
-            measure: if S::LIMITS.timing { Some(Machine::MEASURE) } else { None },
-            by_priority: if S::LIMITS.priorities { Some(JobQueue::BY_PRIORITY) } else { None },
-        }
-    }
-}
-
 /// The ways to shut down.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Closing {
@@ -79,7 +62,7 @@ pub(super) struct Ending {
     /// Threads that are in the middle of a shutdown. Termination waits for them.
     closers: usize,
     is_interrupting: bool,
-    cancels_timers: bool,
+    pub(super) cancels_timers: bool,
     /// A shutdown had a time limit, so the owner's drop does not wait.
     has_deadline: bool,
     /// It was the owner's going that shut the pool down.
@@ -127,16 +110,15 @@ impl<K: Platform> Machine<K> {
         &mut self,
         name: Name,
         config: &Config,
-        abilities: &'static Abilities<K>,
+        limits: &'static Limits,
         default_size: usize,
     ) -> Result<(), ConfigError> {
         if self.settings.are_set() {
             return Err(ConfigError::AlreadyStarted);
         }
-        let settings = config.resolve(&abilities.limits, default_size, self.user.has_handler)?;
-        (self.abilities, self.default_size, self.user.name) =
-            (Some(abilities), default_size, Some(name));
-        self.store(settings, abilities);
+        let settings = config.resolve(limits, default_size, self.user.has_handler)?;
+        (self.limits, self.default_size, self.user.name) = (Some(limits), default_size, Some(name));
+        self.store(settings);
         Ok(())
     }
 
@@ -146,7 +128,7 @@ impl<K: Platform> Machine<K> {
         config: &Config,
         guard: &mut Guard<'_, K>,
     ) -> Result<(), ConfigError> {
-        let limits = &self.abilities.ok_or(ConfigError::NotStarted)?.limits;
+        let limits = self.limits.ok_or(ConfigError::NotStarted)?;
         // The handler was given in code, and a file that is silent on policy must not turn it off.
         let config = config.or_policy(self.user.has_handler.then_some(Policy::Custom));
         let settings = config.resolve(limits, self.default_size, self.user.has_handler)?;
@@ -158,12 +140,12 @@ impl<K: Platform> Machine<K> {
         edit: &dyn Fn(Settings) -> Result<Settings, ConfigError>,
         guard: &mut Guard<'_, K>,
     ) -> Result<(), ConfigError> {
-        let abilities = self.abilities.ok_or(ConfigError::NotStarted)?;
+        let limits = self.limits.ok_or(ConfigError::NotStarted)?;
         usage::CHANGES.enable();
         let (old, new) = (self.settings, edit(self.settings)?);
-        new.check(&abilities.limits, self.user.has_handler)?;
+        new.check(limits, self.user.has_handler)?;
         self.gather(guard);
-        self.store(new, abilities);
+        self.store(new);
         let restarts_keep_alive =
             new.core_size < old.core_size || (new.allow_core_timeout && !old.allow_core_timeout);
         for worker in self.workers.slots.iter_mut() {
@@ -181,12 +163,11 @@ impl<K: Platform> Machine<K> {
         Ok(())
     }
 
-    fn store(&mut self, settings: Settings, abilities: &Abilities<K>) {
+    fn store(&mut self, settings: Settings) {
         self.capacity = settings.queue.capacity().unwrap_or(usize::MAX);
         self.size_before_queueing = settings.size_before_queueing();
-        self.queue.by_priority =
-            abilities.by_priority.filter(|_| matches!(settings.queue, Queue::Priority(_)));
-        self.measure = abilities.measure.filter(|_| settings.timing);
+        self.queue.by_priority = matches!(settings.queue, Queue::Priority(_));
+        self.timing = settings.timing;
         self.settings = settings;
     }
 
@@ -250,7 +231,8 @@ impl<K: Platform> Machine<K> {
             Due::At(due) => due != Instant::NEVER && self.timers.will_run_at(due),
             Due::After(_) => true,
         };
-        self.ctl.is_running() || (!self.is_stopped() && !self.ending.cancels_timers && will_run)
+        let is_draining = !self.is_stopped() && self.live() > 0;
+        self.ctl.is_running() || (is_draining && !self.ending.cancels_timers && will_run)
     }
 
     /// Records that the owner is going, just before its shutdown.

@@ -13,8 +13,6 @@
 mod admit;
 mod work;
 
-#[cfg(feature = "alloc")]
-mod bare;
 #[cfg_attr(not(feature = "std"), path = "no_buffers.rs")]
 mod buffers;
 mod cancel;
@@ -28,8 +26,13 @@ mod policy;
 mod queue;
 mod report;
 mod room;
+mod short_cuts;
 mod timers;
+mod timing;
 mod workers;
+
+#[cfg(all(test, feature = "std"))]
+mod search;
 
 #[cfg(feature = "std")]
 pub(crate) use self::buffers::Buffers;
@@ -41,7 +44,7 @@ pub(crate) use self::{
     cancel::{Help, Withdrawal},
     deferred::{Deferred, Pass},
     items::{Post, Schedule},
-    lifecycle::{Abilities, Closing, Unrun, UserCode},
+    lifecycle::{Closing, Unrun, UserCode},
     pacing::Pause,
     work::{Fate, Next, Turn},
 };
@@ -52,6 +55,7 @@ use self::{
     queue::JobQueue,
     room::Room,
     timers::Timers,
+    timing::Reading,
     workers::{Phase, Workers},
 };
 use crate::{
@@ -60,6 +64,7 @@ use crate::{
     meta::Place,
     port::{Platform, WorkerId},
     raw::{job::Job, list::JobList, lock::Guard, memory::Memory},
+    storage::Limits,
     time::Instant,
 };
 
@@ -78,11 +83,11 @@ pub(crate) struct Machine<K: Platform> {
     /// From the settings, as admission reads them.
     capacity: usize,
     size_before_queueing: usize,
-    /// Set while timing is on. A pointer, so that other firmware leaves its code out.
-    measure: Option<work::Measure<K>>,
+    timing: bool,
     buffering: Buffering<K>,
     timers: Timers,
     settings: Settings,
+    clock: Reading,
     lanes: Lanes,
     pacing: Pacing,
     /// Tasks with a handle that have left the pool unrun, and can still be cancelled.
@@ -92,7 +97,7 @@ pub(crate) struct Machine<K: Platform> {
     totals: Totals,
     /// When an idle worker is to wake the futures that are left, or zero if none has said.
     futures_due: Instant,
-    abilities: Option<&'static Abilities<K>>,
+    limits: Option<&'static Limits>,
     /// The size of a pool whose `Config` names none.
     default_size: usize,
     ending: lifecycle::Ending,
@@ -148,9 +153,10 @@ impl<K: Platform> Machine<K> {
                 waited_nanos: 0,
                 ran_nanos: 0,
             },
-            measure: None,
+            timing: false,
+            clock: Reading::NONE,
             futures_due: Instant::ZERO,
-            abilities: None,
+            limits: None,
             default_size: 0,
             ending: lifecycle::Ending::NEW,
             user: UserCode::NONE,
@@ -173,7 +179,7 @@ impl<K: Platform> Machine<K> {
 
     #[inline]
     fn grows(&self) -> bool {
-        cfg!(feature = "alloc") && self.abilities.is_some_and(|abilities| abilities.limits.grows())
+        cfg!(feature = "alloc") && self.limits.is_some_and(Limits::grows)
     }
 
     #[inline]
@@ -278,11 +284,7 @@ impl<K: Platform> Machine<K> {
     /// Leaves a job in the mailbox of a worker that now counts as busy, and wakes it.
     fn deliver(&mut self, id: WorkerId, job: Job, guard: &mut Guard<'_, K>) {
         job.set_place(Place::Mailbox(id));
-        let worker = &mut self.workers[id];
-        worker.mailbox = Some(job);
-        if let Some(thread) = &worker.thread {
-            guard.wake(thread);
-        }
+        self.workers[id].hand(job, guard);
         self.note_worker_taken();
     }
 

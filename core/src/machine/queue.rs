@@ -21,18 +21,15 @@ use crate::{
 const PLAIN: usize = 0;
 const KEPT: usize = 1;
 
-pub(super) type Insert = fn(&mut JobList, Job);
-
 #[repr(C)]
 pub(super) struct JobQueue {
     len: usize,
     /// The jobs that count against the capacity, and the places of those that are being displaced.
     load: usize,
-    ring: Ring,
-    lists: [JobList; 2],
+    pub(super) ring: Ring,
+    pub(super) lists: [JobList; 2],
     arrivals: u32,
-    /// Set in a priority queue. A pointer, so that other firmware leaves its code out.
-    pub(super) by_priority: Option<Insert>,
+    pub(super) by_priority: bool,
 }
 
 impl JobQueue {
@@ -43,11 +40,9 @@ impl JobQueue {
             ring: Ring::new(),
             lists: [JobList::new(), JobList::new()],
             arrivals: 0,
-            by_priority: None,
+            by_priority: false,
         }
     }
-
-    pub(super) const BY_PRIORITY: Insert = |list, job| list.insert(job, SortKey::Priority);
 
     #[inline]
     pub(super) fn len(&self) -> usize {
@@ -61,7 +56,7 @@ impl JobQueue {
 
     #[inline]
     pub(super) fn is_by_priority(&self) -> bool {
-        self.by_priority.is_some() && usage::PRIORITIES.is_used()
+        self.by_priority && usage::PRIORITIES.is_used()
     }
 
     /// Whether it holds a due timer or a work item.
@@ -91,9 +86,10 @@ impl JobQueue {
         job.set_place(Place::Queue(list));
         self.len += 1;
         self.load += usize::from(class.takes_room());
-        match self.by_priority.filter(|_| usage::PRIORITIES.is_used()) {
-            None => self.lists[list].push_back(job),
-            Some(insert) => insert(&mut self.lists[list], job),
+        if self.is_by_priority() {
+            self.lists[list].insert(job, SortKey::Priority);
+        } else {
+            self.lists[list].push_back(job);
         }
     }
 
@@ -124,6 +120,18 @@ impl JobQueue {
         } else {
             self.lists[PLAIN].pop_front()?
         };
+        self.len -= 1;
+        self.load -= 1;
+        Some(job)
+    }
+
+    /// As [`pop`](Self::pop) in fixed storage, if the next job is a bare closure and none is kept.
+    #[inline(always)]
+    pub(super) fn pop_if_bare(&mut self) -> Option<Job> {
+        if !self.lists[KEPT].is_empty() && usage::TRACKED.is_used() {
+            return None;
+        }
+        let job = self.lists[PLAIN].pop_front_if(Job::is_bare)?;
         self.len -= 1;
         self.load -= 1;
         Some(job)
@@ -196,24 +204,21 @@ impl JobQueue {
     /// Whether [`displace`](Self::displace) would choose a job that goes before `other`, which is in a lane.
     #[cfg(feature = "alloc")]
     pub(super) fn would_displace_before(&self, other: &Meta) -> bool {
-        match self.by_priority {
-            Some(_) => self.lists[PLAIN]
-                .back()
-                .is_some_and(|least| least.options.priority <= other.options.priority),
-            None => {
-                self.ring.is_ahead_of(Some(other))
-                    || self.lists[PLAIN].front().is_some_and(|first| first.arrived_before(other))
-            }
+        if self.by_priority {
+            let least = self.lists[PLAIN].back();
+            return least.is_some_and(|least| least.options.priority <= other.options.priority);
         }
+        self.ring.is_ahead_of(Some(other))
+            || self.lists[PLAIN].front().is_some_and(|first| first.arrived_before(other))
     }
 
     /// Takes out the oldest of the least urgent plain jobs, unless one of `priority` would be less
     /// urgent still.
     pub(super) fn displace(&mut self, priority: i32, memory: &mut Memory) -> Option<Job> {
-        let plain = &mut self.lists[PLAIN];
+        let (by_priority, plain) = (self.is_by_priority(), &mut self.lists[PLAIN]);
         let job = if self.ring.is_ahead_of(plain.front()) {
             self.ring.pop(memory)
-        } else if self.by_priority.is_some() {
+        } else if by_priority {
             plain.pop_first_of_last_key(SortKey::Priority, SortKey::of_priority(priority))?
         } else {
             plain.pop_front()?

@@ -57,7 +57,7 @@ impl<K: Platform> Machine<K> {
     }
 
     pub(crate) fn timing(&self, guard: &Guard<'_, K>) -> Option<Nanos> {
-        let now = self.measure.map(|_| guard.now())?;
+        let now = self.is_timing().then(|| guard.now())?;
         let queued = self.queue.oldest_candidates().chain(self.lanes.oldest_candidates());
         let running = self.workers.slots.iter().filter(|worker| worker.is_running());
         let age = |since: Option<Instant>| since.map(|since| now.nanos_since(since));
@@ -77,7 +77,7 @@ impl<K: Platform> Machine<K> {
     ) -> Option<(Running, Option<u64>)> {
         let mut slots = self.workers.slots.iter().enumerate().skip(first);
         let (worker, slot) = slots.find(|(_, slot)| slot.is_running())?;
-        let since = slot.since.as_deadline().filter(|_| self.measure.is_some());
+        let since = slot.since.as_deadline().filter(|_| self.is_timing());
         Some((
             Running { worker, name: slot.name, elapsed: None },
             since.map(|since| guard.now().nanos_since(since)),

@@ -30,6 +30,11 @@ impl Room {
         Self { may_have_waiters: false, is_refilling: false, owes_futures: false };
 
     #[inline]
+    pub(super) fn may_have_waiters(&self) -> bool {
+        self.may_have_waiters && usage::WAITERS.is_used()
+    }
+
+    #[inline]
     pub(super) fn owes_futures(&self) -> bool {
         self.owes_futures && usage::FUTURES.is_used()
     }
@@ -69,7 +74,7 @@ impl<K: Platform> Machine<K> {
     /// A job has left the queue, or a worker has become free.
     #[inline]
     pub(super) fn note_room(&mut self, guard: &mut Guard<'_, K>) {
-        if self.room.may_have_waiters && usage::WAITERS.is_used() {
+        if self.room.may_have_waiters() {
             self.notify_room(guard);
         }
     }

@@ -9,14 +9,14 @@ use crate::{
     call::Period,
     error::{RejectError, RejectReason},
     meta::{Class, Place},
-    port::Platform,
+    port::{Platform, WorkerId},
     raw::{
         job::{Job, Tracked},
         list::{JobList, SortKey},
         lock::Guard,
         submission::Submission,
     },
-    time::{Instant, NextRun, Repeat},
+    time::{Instant, NextRun, Repeat, nanos},
     usage,
 };
 
@@ -30,16 +30,17 @@ const CANCELLED: usize = 2;
 pub(super) struct Timers {
     /// How many are pending or unstarted, and one more for a sweep.
     len: usize,
-    /// While the port's tick reads this, none is due.
-    quiet_tick: Option<u32>,
+    /// None is due for `quiet_ticks` of the port's ticks, beginning with `quiet_from`.
+    quiet_from: u32,
+    quiet_ticks: u32,
     /// When the watcher will wake, if that is known.
-    watched: Option<Instant>,
-    lists: [JobList; 3],
+    pub(super) watched: Option<Instant>,
+    pub(super) lists: [JobList; 3],
     /// Slots in use, by timers that are pending, due, or periodic and running.
-    slots: usize,
+    pub(super) slots: usize,
     arrivals: u32,
     /// Set by a shutdown: those due later will not run.
-    horizon: Option<Instant>,
+    pub(super) horizon: Option<Instant>,
     /// When to [sweep the lanes](Machine::sweep_lanes).
     #[cfg(feature = "alloc")]
     sweep: Option<Instant>,
@@ -49,7 +50,8 @@ impl Timers {
     pub(super) const fn new() -> Self {
         Self {
             len: 0,
-            quiet_tick: None,
+            quiet_from: 0,
+            quiet_ticks: 0,
             watched: None,
             lists: [JobList::new(), JobList::new(), JobList::new()],
             slots: 0,
@@ -66,11 +68,20 @@ impl Timers {
     }
 
     #[inline]
-    fn sweep(&self) -> Option<Instant> {
+    pub(super) fn sweep(&self) -> Option<Instant> {
         #[cfg(feature = "alloc")]
         return self.sweep;
         #[cfg(not(feature = "alloc"))]
         None
+    }
+
+    /// Whether it takes no reading of the clock to see that none is due.
+    #[inline(always)]
+    pub(super) fn are_quiet<K: Platform>(&self, guard: &Guard<'_, K>) -> bool {
+        self.len == 0
+            || guard
+                .tick()
+                .is_some_and(|tick| tick.wrapping_sub(self.quiet_from) < self.quiet_ticks)
     }
 
     #[inline]
@@ -99,13 +110,15 @@ impl<K: Platform> Machine<K> {
     /// The first reading of the clock at which `span_nanos` have surely passed since `start`.
     #[inline(never)]
     pub(super) fn after(start: Instant, span_nanos: u64, guard: &Guard<'_, K>) -> Instant {
-        start.surely_after(span_nanos, guard.base().platform.resolution())
+        start.surely_after(span_nanos, guard.platform().resolution())
     }
 
+    #[inline(never)]
     pub(super) fn due_in(delay_nanos: u64, guard: &Guard<'_, K>) -> Due {
-        guard
-            .fresh_now()
-            .map_or(Due::After(delay_nanos), |now| Due::At(Self::after(now, delay_nanos, guard)))
+        if guard.may_clock_be_stale() {
+            return Due::After(delay_nanos);
+        }
+        Due::At(guard.now().surely_after(delay_nanos, guard.platform().resolution()))
     }
 
     /// Admits a timer. It ignores the policy and the queue's capacity.
@@ -161,7 +174,7 @@ impl<K: Platform> Machine<K> {
         usage::TIMERS.enable();
         let timers = &mut self.timers;
         timers.len += 1;
-        timers.quiet_tick = None;
+        timers.quiet_ticks = 0;
         timers.arrivals = timers.arrivals.wrapping_add(1);
         job.meta_mut().arrival = timers.arrivals;
         match due {
@@ -194,22 +207,22 @@ impl<K: Platform> Machine<K> {
     }
 
     /// Whether the caller should [fire](Self::fire_timer) timers before it goes on.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn timer_is_due(&mut self, guard: &Guard<'_, K>) -> bool {
-        if self.timers.len == 0 {
-            return false;
-        }
-        let tick = guard.tick();
-        (tick.is_none() || tick != self.timers.quiet_tick)
+        !self.timers.are_quiet(guard)
             && usage::TIMERS.is_used()
-            && self.read_clock_for_timers(tick, guard)
+            && self.read_clock_for_timers(guard)
     }
 
     #[inline(never)]
-    fn read_clock_for_timers(&mut self, tick: Option<u32>, guard: &Guard<'_, K>) -> bool {
-        let (now, due) = (guard.now(), self.first_due().unwrap_or(Instant::NEVER));
-        if due > now.plus(K::TICK_LAG) {
-            self.timers.quiet_tick = tick;
+    fn read_clock_for_timers(&mut self, guard: &Guard<'_, K>) -> bool {
+        let (tick, now) = (guard.tick(), guard.now());
+        let due = self.first_due().unwrap_or(Instant::NEVER);
+        if let (Some(tick), left @ 1..) = (tick, due.nanos_since(now.plus(K::TICK_LAG))) {
+            // In 32 bits, which a chip can divide.
+            let narrow = |nanos: u64| u32::try_from(nanos).unwrap_or(u32::MAX);
+            let more = (narrow(left) - 1).checked_div(narrow(nanos(guard.platform().resolution())));
+            (self.timers.quiet_from, self.timers.quiet_ticks) = (tick, 1 + more.unwrap_or(0));
         }
         due <= now
     }
@@ -217,12 +230,12 @@ impl<K: Platform> Machine<K> {
     /// Moves the first timer to the queue if it is due, and says whether it moved any.
     pub(crate) fn fire_timer(&mut self, guard: &mut Guard<'_, K>) -> bool {
         if !self.timers.lists[UNSTARTED].is_empty()
-            && let Some(now) = guard.fresh_now()
+            && !guard.may_clock_be_stale()
             && let Some(job) = self.timers.lists[UNSTARTED].pop_front()
         {
             self.timers.len -= 1;
-            let due = Self::after(now, job.meta().time.as_nanos(), guard);
-            self.add_timer(job, Due::At(due), guard);
+            let due = Self::due_in(job.meta().time.as_nanos(), guard);
+            self.add_timer(job, due, guard);
             return true;
         }
         if self.timers.sweep().is_some_and(|due| due <= guard.now()) {
@@ -248,7 +261,7 @@ impl<K: Platform> Machine<K> {
         usage::TIMERS.enable();
         if self.timers.sweep.is_none_or(|sweep| due < sweep) {
             self.timers.len += usize::from(self.timers.sweep.replace(due).is_none());
-            self.timers.quiet_tick = None;
+            self.timers.quiet_ticks = 0;
             self.tend_watcher(guard);
         }
     }
@@ -367,9 +380,25 @@ impl<K: Platform> Machine<K> {
     pub(super) fn watch(&mut self, guard: &Guard<'_, K>) -> Option<Instant> {
         self.timers.watched = match self.first_due() {
             // Another core may be keeping the clock stale. Look again after a tick.
-            Some(Instant::ZERO) if guard.fresh_now().is_none() => Some(guard.now().plus_nanos(1)),
+            Some(Instant::ZERO) if guard.may_clock_be_stale() => {
+                Some(guard.now().plus_nanos(1).min(self.first_pending().unwrap_or(Instant::NEVER)))
+            }
             due => due,
         };
+        self.timers.watched
+    }
+
+    /// Whether the watcher of a running pool has only to wake for the first of the pending timers.
+    #[inline(always)]
+    pub(super) fn has_only_pending_timers(&self) -> bool {
+        (self.timers.lists[UNSTARTED].is_empty() || !usage::TIMERS.is_used())
+            && self.timers.sweep().is_none()
+    }
+
+    /// As [`watch`](Self::watch), in that case.
+    #[inline(always)]
+    pub(super) fn watch_pending(&mut self) -> Option<Instant> {
+        self.timers.watched = self.timers.lists[PENDING].front().map(|first| first.time);
         self.timers.watched
     }
 
@@ -407,6 +436,15 @@ impl<K: Platform> Machine<K> {
         {
             self.has_deferred |= self.timers_want_worker();
         }
+    }
+
+    /// Whether taking the idle worker `id` could call for another to watch the timers.
+    #[inline(always)]
+    pub(super) fn would_leave_timers_unwatched(&self, id: WorkerId) -> bool {
+        self.timers.len > 0
+            && self.ctl.count() < self.settings.max_size
+            && self.workers.oldest_idle() == Some(id)
+            && usage::TIMERS.is_used()
     }
 
     /// Whether a timer or a work item lacks a free worker, though a new task would start one.

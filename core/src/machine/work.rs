@@ -1,6 +1,6 @@
 //! A worker's life: arriving, taking jobs, resting and retiring.
 
-use super::{Machine, Phase};
+use super::{Machine, Phase, Reading};
 use crate::{
     error::JoinError,
     extras::Extras,
@@ -20,6 +20,8 @@ pub(crate) enum Next {
     /// Call `look` at once. The deferred actions of this hold run user code, which may use up a
     /// wake-up.
     LookAgain,
+    /// Move the due timers to the queue, then call `look`.
+    FireTimers,
     /// Run the stop hook, then call [`Machine::depart`].
     Retire,
 }
@@ -39,7 +41,7 @@ pub(crate) struct Turn {
     pub(crate) is_nested: bool,
     /// Whether the next two are set.
     pub(crate) is_timed: bool,
-    pub(crate) started: Instant,
+    pub(crate) started: Reading,
     pub(crate) waited_nanos: u64,
     pub(crate) wakes_at: Option<Instant>,
     /// The name to put back after a nested job, if the machine started that.
@@ -53,7 +55,7 @@ impl Turn {
             id,
             is_nested,
             is_timed: false,
-            started: Instant::ZERO,
+            started: Reading::NONE,
             waited_nanos: 0,
             wakes_at: None,
             outer_name: None,
@@ -89,16 +91,6 @@ impl Fate {
     }
 }
 
-pub(super) type Measure<K> = &'static MeasureOps<K>;
-
-/// The code for timing.
-pub(super) struct MeasureOps<K: Platform> {
-    /// When a job that is accepted now began to wait, or `NEVER` if the clock cannot tell.
-    pub(super) stamp: fn(&Guard<'_, K>) -> Instant,
-    /// Ends the timing of a turn's job, and begins that of the next, which has waited since the stamp.
-    turn: fn(&mut Machine<K>, &mut Turn, Option<Instant>, &Guard<'_, K>),
-}
-
 impl<K: Platform> Machine<K> {
     /// Records how to wake a slot's thread, and says whether the slot has a live worker yet.
     pub(crate) fn arrive(&mut self, id: WorkerId, thread: &mut Option<K::Thread>) -> bool {
@@ -109,18 +101,19 @@ impl<K: Platform> Machine<K> {
         matches!(worker.phase, Phase::Idle | Phase::Busy)
     }
 
-    /// For a worker that has just started or woken, for whatever reason. It gives `None` if timers are
-    /// to be fired first, which a job that was handed over does not wait for.
-    #[inline]
+    /// For a worker that has just started or woken, for whatever reason. A job that was handed over does
+    /// not wait for timers to be fired.
+    #[inline(always)]
     pub(crate) fn look(
         &mut self,
         turn: &mut Turn,
         has_fired: bool,
         guard: &mut Guard<'_, K>,
-    ) -> Option<Next> {
+    ) -> Next {
         match self.workers[turn.id].mailbox.take() {
-            Some(job) => Some(Next::Run(self.begin(job, turn, guard))),
-            None => (!self.timer_is_due(guard) || has_fired).then(|| self.rest(turn, guard)),
+            Some(job) => Next::Run(self.begin(job, turn, guard)),
+            None if self.timer_is_due(guard) && !has_fired => Next::FireTimers,
+            None => self.rest(turn, guard),
         }
     }
 
@@ -199,10 +192,7 @@ impl<K: Platform> Machine<K> {
         if !job.is_closure() {
             self.begin_tracked(&mut job, turn.id, guard);
         }
-        // An expired job does not start, so its wait must not count towards the mean.
-        let is_late = self.timing_code().is_some()
-            && job.meta().extras.deadline.get().is_some_and(|deadline| guard.now() >= deadline);
-        self.measure(turn, Some(if is_late { Instant::NEVER } else { job.meta().time }), guard);
+        self.measure(turn, Some(&job), guard);
         job
     }
 
@@ -228,38 +218,6 @@ impl<K: Platform> Machine<K> {
         let job = self.begin(job, turn, guard);
         self.workers[turn.id].name = job.meta().options.name.or(outer_name);
         job
-    }
-
-    #[inline]
-    fn measure(&mut self, turn: &mut Turn, stamp: Option<Instant>, guard: &Guard<'_, K>) {
-        match self.timing_code() {
-            Some(timing) => (timing.turn)(self, turn, stamp, guard),
-            None => turn.is_timed = false,
-        }
-    }
-
-    pub(super) const MEASURE: Measure<K> = &MeasureOps {
-        stamp: |guard| guard.stamp().unwrap_or(Instant::NEVER),
-        turn: Self::measure_turn,
-    };
-
-    fn measure_turn(&mut self, turn: &mut Turn, stamp: Option<Instant>, guard: &Guard<'_, K>) {
-        let (now, totals) = (guard.now(), &mut self.totals);
-        if core::mem::replace(&mut turn.is_timed, stamp.is_some()) {
-            totals.ran_nanos = totals.ran_nanos.saturating_add(now.nanos_since(turn.started));
-        }
-        if let Some(stamp) = stamp {
-            (turn.started, turn.waited_nanos) = (now, now.nanos_since(stamp));
-            totals.waited_nanos = totals.waited_nanos.saturating_add(turn.waited_nanos);
-            if !turn.is_nested {
-                self.workers[turn.id].since = now;
-            }
-        }
-    }
-
-    #[inline]
-    pub(super) fn timing_code(&self) -> Option<Measure<K>> {
-        self.measure.filter(|_| usage::TIMING.is_used())
     }
 
     /// The last live worker is never surplus: the others' starts may fail, and strand the queue.

@@ -3,8 +3,8 @@
 use core::ops::{Index, IndexMut};
 
 use crate::{
-    port::WorkerId,
-    raw::{job::Job, memory::Slots},
+    port::{Platform, WorkerId},
+    raw::{job::Job, lock::Guard, memory::Slots},
     sync::set_if_changed,
     time::Instant,
 };
@@ -54,6 +54,15 @@ impl<T> Worker<T> {
             thread: None,
             name: None,
             since: Instant::NEVER,
+        }
+    }
+
+    /// Leaves a job in its mailbox, and wakes it.
+    #[inline(always)]
+    pub(super) fn hand<K: Platform<Thread = T>>(&mut self, job: Job, guard: &mut Guard<'_, K>) {
+        self.mailbox = Some(job);
+        if let Some(thread) = &self.thread {
+            guard.wake(thread);
         }
     }
 
@@ -118,15 +127,20 @@ impl<T> Workers<T> {
     /// Makes the newest idle worker busy.
     #[inline]
     pub(super) fn pop_idle(&mut self) -> Option<WorkerId> {
-        let id = self.top?;
-        let worker = &mut self[id];
+        self.top.inspect(|id| _ = self.take_newest_idle(*id))
+    }
+
+    /// The same, for a caller that knows which it is.
+    #[inline(always)]
+    pub(super) fn take_newest_idle(&mut self, id: WorkerId) -> &mut Worker<T> {
+        let worker = self.slots.at_mut(id.index());
         worker.phase = Phase::Busy;
         self.top = worker.below;
         if self.top.is_none() {
             self.bottom = None;
         }
         self.busy += 1;
-        Some(id)
+        worker
     }
 
     /// Makes a busy worker the newest idle one.

@@ -7,7 +7,12 @@ use crate::{
     error::{JoinError, RejectError},
     machine::{Machine, Pause, Request, Verdict, WhenFull},
     port::{ParkReason, Platform, Port, ThreadSpawner, WorkerId},
-    raw::{job::Job, lock::Guard, submission::Submission, wait::WaitQueue},
+    raw::{
+        job::Job,
+        lock::Guard,
+        submission::{BareClosure, Submission},
+        wait::WaitQueue,
+    },
     storage::Storage,
     sync::broken,
     time::Instant,
@@ -22,12 +27,7 @@ impl<P: Port> PoolHandle<P> {
         when_full: WhenFull,
     ) -> Result<Admission, RejectError> {
         self.describe(submission);
-        let is_accepted = if P::Storage::LIMITS.grows() {
-            self.engine().try_accept(submission)
-        } else {
-            !submission.has_handle() && self.engine().try_accept_closure(submission)
-        };
-        if is_accepted {
+        if P::Storage::LIMITS.grows() && self.engine().try_accept(submission) {
             return Ok(Admission::Accepted);
         }
         self.admit_in_full(submission, when_full)
@@ -68,7 +68,7 @@ impl<P: Port> PoolHandle<P> {
         }
         match self.0.pool().admit_by_policy.get() {
             Some(admit) => admit(self, submission, when_full),
-            None => self.engine().admit_at_once(submission),
+            None => self.engine().admit_at_once(submission).map(|()| Admission::Accepted),
         }
     }
 
@@ -111,19 +111,19 @@ impl<K: Platform> Engine<K> {
             })
     }
 
-    /// The same in fixed storage, where every call shares one copy of it.
+    /// The same for a bare closure in fixed storage, where every call shares one copy of it.
     #[inline(never)]
-    fn try_accept_closure(&self, submission: &mut Submission<'_>) -> bool {
-        !self.platform().is_forked()
-            && self.lock(|machine, guard| {
-                !machine.timer_is_due(guard) && machine.try_accept_closure(submission, guard)
-            })
+    pub(super) fn try_accept_bare<'s>(&self, closure: BareClosure<'s>) -> Option<BareClosure<'s>> {
+        if self.platform().is_forked() {
+            return Some(closure);
+        }
+        self.hold(|machine, guard| machine.try_accept_bare(closure, guard))
     }
 
-    fn admit_at_once(&self, submission: &mut Submission<'_>) -> Result<Admission, RejectError> {
+    fn admit_at_once(&self, submission: &mut Submission<'_>) -> Result<(), RejectError> {
         self.fire_due_timers();
         let verdict = self.lock(|machine, guard| machine.admit_at_once(submission, guard));
-        Result::from(verdict).map_err(|error| self.announce(error))
+        verdict.into_result().map_err(|error| self.announce(error))
     }
 
     /// As [`decide`](Self::decide), for a timer or a work item, which needs a worker but no room.
@@ -131,14 +131,14 @@ impl<K: Platform> Engine<K> {
     pub(super) fn decide_without_room(
         &self,
         mut attempt: impl FnMut(&mut Machine<K>, &mut Request, &mut Guard<'_, K>) -> Verdict,
-    ) -> Result<Admission, RejectError> {
+    ) -> Result<(), RejectError> {
         let mut request = Request::new(WhenFull::Refuse);
         if !K::RESIDENT {
-            return self.decide(&mut request, 0, &mut attempt).into();
+            return self.decide(&mut request, 0, &mut attempt).into_result();
         }
         self.fire_due_timers();
         let verdict = self.lock(|machine, guard| attempt(machine, &mut request, guard));
-        Result::from(verdict).map_err(|error| self.announce(error))
+        verdict.into_result().map_err(|error| self.announce(error))
     }
 
     /// Admission in full. It gives `None` if the task is to be offered to the rejection handler.

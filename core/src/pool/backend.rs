@@ -10,7 +10,7 @@ use crate::{
     config::{Config, ConfigError},
     error::Rejected,
     hooks::{Hooks, HooksRef},
-    machine::{Abilities, Closing, Request, WhenFull},
+    machine::{Closing, Request, WhenFull},
     name::Name,
     port::{Platform, Port, ThreadSpawner, WorkerId},
     raw::{
@@ -59,7 +59,7 @@ impl<P: Port> Pool<P> {
             usage::TIMING.enable();
         }
         pool.enable_policy(config.policy);
-        pool.engine.start(name, config, const { &Abilities::of::<P::Storage>() }, workers)
+        pool.engine.start(name, config, const { &P::Storage::LIMITS }, workers)
     }
 
     /// The body of a worker's thread. It returns when the worker has retired, which for a

@@ -9,7 +9,7 @@ use crate::{
     ctl::{State, Status},
     error::{Interrupted, RejectError},
     hooks::HooksRef,
-    machine::{Abilities, Deferred, Machine, Pass, Worker},
+    machine::{Deferred, Machine, Pass, Worker},
     name::Name,
     port::{ParkReason, Platform, WorkerId},
     raw::{
@@ -17,6 +17,7 @@ use crate::{
         memory::Arrays,
         wait::{WaitQueue, Waiter},
     },
+    storage::Limits,
     sync::{self, Ordering, Panic, const_unless_loom},
     time::{Instant, nanos},
     trace::{self, Event},
@@ -301,11 +302,11 @@ impl<K: Platform> Engine<K> {
         &self,
         name: Name,
         config: &Config,
-        abilities: &'static Abilities<K>,
+        limits: &'static Limits,
         workers: usize,
     ) -> Result<(), ConfigError> {
         self.hold(|machine, _| {
-            machine.start(name, config, abilities, workers)?;
+            machine.start(name, config, limits, workers)?;
             #[cfg(feature = "std")]
             machine.make_buffers().map(|buffers| self.buffers.set(buffers));
             Ok(())

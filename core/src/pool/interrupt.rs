@@ -149,7 +149,7 @@ impl<P: Port<Platform: InterruptParker>> IsrHandle<P> {
         }
         self.0.execute_by::<C, F>(task, |submission| {
             submission.options = self.0.0.options();
-            self.0.engine().admit_from_interrupt(submission)
+            self.0.engine().admit_from_interrupt(submission).map(|()| Admission::Accepted)
         })
     }
 }
@@ -167,11 +167,10 @@ impl<K: Platform + InterruptParker> Engine<K> {
         answer
     }
 
-    fn admit_from_interrupt(
-        &self,
-        submission: &mut Submission<'_>,
-    ) -> Result<Admission, RejectError> {
-        self.hold_in_interrupt(|machine, guard| machine.admit_at_once(submission, guard).into())
+    fn admit_from_interrupt(&self, submission: &mut Submission<'_>) -> Result<(), RejectError> {
+        self.hold_in_interrupt(|machine, guard| {
+            machine.admit_at_once(submission, guard).into_result()
+        })
     }
 
     fn try_post_from_interrupt(&self, item: ItemRef, options: &Options) -> bool {
@@ -188,7 +187,7 @@ impl<K: Platform + InterruptParker> Engine<K> {
         let verdict = self.hold_in_interrupt(|machine, guard| {
             machine.post(item, post, options, &mut { Request::AT_ONCE }, guard)
         });
-        Result::<Admission, _>::from(verdict).map(drop)
+        verdict.into_result()
     }
 }
 

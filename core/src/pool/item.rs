@@ -91,7 +91,6 @@ impl<K: Platform> Engine<K> {
         self.decide_without_room(|machine, request, guard| {
             machine.post(item, post, options, request, guard)
         })
-        .map(drop)
     }
 
     fn run_item(&self, mut job: Job, runner: &mut Runner<'_>) -> Next {

@@ -38,11 +38,8 @@ pub trait Handle<P: Port, S>: Clone + Send + Sync + Unpin + 'static {
 
     fn with_options(&self, options: Options) -> Self;
 
-    /// Whether its pool grows, and a task that is submitted now gets no options or extras.
-    #[inline]
-    fn adds_nothing(&self) -> bool {
-        false
-    }
+    /// Whether a task that is submitted now gets no options or extras.
+    fn adds_nothing(&self) -> bool;
 
     /// For a task that is submitted now.
     #[inline]
@@ -116,6 +113,11 @@ impl<P: Port> Handle<P, &'static Pool<P>> for StaticHandle<P> {
         handle.priority.as_mut().fill(options.priority);
         handle
     }
+
+    #[inline]
+    fn adds_nothing(&self) -> bool {
+        matches!(self.options(), Options { name: None, priority: 0 })
+    }
 }
 
 impl<P: Port> Clone for StaticHandle<P> {
@@ -132,7 +134,7 @@ mod on_heap {
     use core::time::Duration;
 
     use super::{Deadline, Extras, Handle, Options, OwnLane, Pool, Port, Sealed, Shared};
-    use crate::{machine::Lane, port::Parker, storage::Storage, trace::Span};
+    use crate::{machine::Lane, port::Parker, trace::Span};
 
     pub struct HeapHandle<P: Port> {
         pool: Arc<Pool<P>>,
@@ -198,7 +200,7 @@ mod on_heap {
 
         #[inline]
         fn adds_nothing(&self) -> bool {
-            P::Storage::LIMITS.grows() && self.modifiers.is_none() && Span::current().is_none()
+            self.modifiers.is_none() && Span::current().is_none()
         }
 
         #[inline]

@@ -7,7 +7,7 @@ use crate::{
     error::{RejectError, Rejected},
     machine::WhenFull,
     port::Port,
-    raw::submission::{Submission, offer_closure, offer_task},
+    raw::submission::{Submission, offer_bare, offer_closure, offer_task},
     storage::Storage,
     sync::broken,
 };
@@ -16,6 +16,8 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
+// A whole word. Beside a byte, an error would be moved by a call of `memcpy`.
+#[repr(usize)]
 pub enum Admission {
     /// A worker will run it.
     Accepted,
@@ -209,16 +211,22 @@ impl<P: Port> PoolHandle<P> {
     #[inline]
     fn execute_as<C: Call<F>, F: Send + 'static>(
         &self,
-        task: F,
+        mut task: F,
         when_full: WhenFull,
     ) -> Result<Admission, Rejected<F>> {
         const { check_size::<P::Storage, C, F>() };
+        if !P::Storage::LIMITS.grows() && self.0.adds_nothing() {
+            match offer_bare::<C, F>(task, |closure| self.engine().try_accept_bare(closure)) {
+                Some(left) => task = left,
+                None => return Ok(Admission::Accepted),
+            }
+        }
         self.execute_by::<C, F>(
             task,
             #[inline(always)]
             |submission| {
                 #[cfg(feature = "alloc")]
-                if self.0.adds_nothing() {
+                if P::Storage::LIMITS.grows() && self.0.adds_nothing() {
                     return self.admit_bare(submission, when_full);
                 }
                 self.admit(submission, when_full)

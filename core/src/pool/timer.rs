@@ -9,7 +9,6 @@ use crate::{
     call::{Call, Period, Periodic, Plain, Repeatedly},
     context::Context,
     error::{RejectError, RejectReason, Rejected},
-    machine::Verdict,
     meta::Class,
     port::{Platform, Port},
     raw::submission::Submission,
@@ -153,7 +152,7 @@ impl<P: Port> PoolHandle<P> {
         self.submit_by::<C, F>(task, |submission| {
             self.describe(submission);
             submission.class = class;
-            self.engine().schedule(submission, delay)
+            self.engine().schedule(submission, delay).map(|()| Admission::Accepted)
         })
     }
 }
@@ -177,7 +176,7 @@ impl<K: Platform> Engine<K> {
         &self,
         submission: &mut Submission<'_>,
         delay: Duration,
-    ) -> Result<Admission, RejectError> {
+    ) -> Result<(), RejectError> {
         self.enable_timers();
         let delay_nanos = nanos(delay);
         self.decide_without_room(|machine, request, guard| {
@@ -189,14 +188,6 @@ impl<K: Platform> Engine<K> {
     #[cold]
     fn reject(&self, reason: RejectReason) -> RejectError {
         self.announce(self.hold(|machine, _| machine.reject(reason)))
-    }
-}
-
-/// For a submission that meets no policy.
-impl From<Verdict> for Result<Admission, RejectError> {
-    #[inline]
-    fn from(verdict: Verdict) -> Self {
-        if let Verdict::Refused(error) = verdict { Err(error) } else { Ok(Admission::Accepted) }
     }
 }
 

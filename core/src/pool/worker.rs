@@ -56,6 +56,9 @@ pub(super) struct JobOps<K: Platform> {
 type Sleep<K> = fn(&Engine<K>, Instant, &Context<'_>) -> Result<(), Interrupted>;
 
 impl<K: Platform> Engine<K> {
+    /// Which short cuts suit the platform. Either choice is right for any storage.
+    const IS_FIRMWARE: bool = K::RESIDENT || !cfg!(feature = "alloc");
+
     pub(super) fn run_worker(&self, id: WorkerId) {
         let me = self.platform().current();
         let mut thread = Some(self.platform().current());
@@ -92,34 +95,47 @@ impl<K: Platform> Engine<K> {
     /// Runs jobs until it is time to retire. Each takes one hold of the lock.
     #[inline]
     fn work(&self, me: &K::Thread, runner: &mut Runner<'_>) {
+        let mut has_fired = false;
         loop {
-            let mut next = self.look(&mut runner.turn);
+            let mut next =
+                self.lock(|machine, guard| machine.look(&mut runner.turn, has_fired, guard));
             while let Next::Run(job) = next {
                 next = if !job.is_closure() {
                     self.run_tracked(job, runner)
-                } else if job.meta().extras.is_none() {
+                } else if Self::IS_FIRMWARE && job.is_bare() {
+                    self.run_bare_closures(job, runner)
+                } else if !Self::IS_FIRMWARE && job.meta().extras.is_none() {
                     self.run_closure(job, Extras::NONE, runner)
                 } else {
                     self.run_closure_with_extras(job, runner)
                 };
             }
+            has_fired = matches!(next, Next::FireTimers);
             match next {
                 Next::Sleep => self.platform().park(me, runner.turn.wakes_at, ParkReason::Idle),
+                Next::FireTimers => self.fire_due_timers(),
                 Next::Run(_) | Next::LookAgain => {}
                 Next::Retire => return,
             }
         }
     }
 
-    #[inline]
-    fn look(&self, turn: &mut Turn) -> Next {
-        let mut has_fired = false;
+    /// A short cut for fixed storage. It goes on for as long as bare closures follow.
+    #[inline(never)]
+    fn run_bare_closures(&self, mut job: Job, runner: &mut Runner<'_>) -> Next {
         loop {
-            if let Some(next) = self.lock(|machine, guard| machine.look(turn, has_fired, guard)) {
-                return next;
+            let fate = self.call_closure(&mut job, &Extras::NONE, runner);
+            let next = match fate {
+                Fate::Returned => {
+                    self.hold(|machine, guard| machine.try_next_bare(job, &mut runner.turn, guard))
+                }
+                _ => Err(job),
+            };
+            match next {
+                Ok(Some(next)) => job = next,
+                Ok(None) => return Next::Sleep,
+                Err(spent) => return self.end_closure(spent, fate, Extras::NONE, &mut runner.turn),
             }
-            self.fire_due_timers();
-            has_fired = true;
         }
     }
 
@@ -147,8 +163,14 @@ impl<K: Platform> Engine<K> {
     /// Runs a job that has no handle. One hold then counts it and takes the next.
     #[inline(always)]
     fn run_closure(&self, mut job: Job, mut extras: Extras, runner: &mut Runner<'_>) -> Next {
-        let name = job.meta().options.name;
-        let outcome = self.run_with_hooks(name, &extras, runner, |context| {
+        let fate = self.call_closure(&mut job, &extras, runner);
+        extras.close_span();
+        self.end_closure(job, fate, extras, &mut runner.turn)
+    }
+
+    #[inline(always)]
+    fn call_closure(&self, job: &mut Job, extras: &Extras, runner: &mut Runner<'_>) -> Fate {
+        let outcome = self.run_with_hooks(job.meta().options.name, extras, runner, |context| {
             context.enter(|context| job.consume(Some(context)));
         });
         let fate = Fate::of(&outcome);
@@ -156,8 +178,13 @@ impl<K: Platform> Engine<K> {
             self.contain(|| job.consume(None));
             self.contain(|| drop(error));
         }
-        extras.close_span();
-        let (turn, held) = (&mut runner.turn, &extras);
+        fate
+    }
+
+    #[cfg_attr(feature = "alloc", inline(always))]
+    #[cfg_attr(not(feature = "alloc"), inline(never), expect(unused_mut))]
+    fn end_closure(&self, mut job: Job, fate: Fate, extras: Extras, turn: &mut Turn) -> Next {
+        let held = &extras;
         let next = self.lock_on_time(
             #[inline(always)]
             move |machine, guard| {
@@ -219,9 +246,8 @@ impl<K: Platform> Engine<K> {
         panic: Option<&Panic>,
         turn: &Turn,
     ) {
-        let times = turn
-            .is_timed
-            .then(|| (turn.waited_nanos, self.platform().now().nanos_since(turn.started)));
+        let times =
+            turn.is_timed.then(|| (turn.waited_nanos, turn.started.elapsed_nanos(self.platform())));
         self.contain(|| hooks.after_task(Outcome { panic, name, times }));
     }
 

@@ -14,7 +14,7 @@ use core::{
 };
 
 use super::{
-    job::{Header, Job, Kind, Tracked, VTable},
+    job::{Header, Job, Kind, Tracked, VTable, copy},
     lock::{Guard, PoolId, claim},
     wait::WaitQueue,
 };
@@ -63,6 +63,7 @@ unsafe impl<T: Send> Sync for WorkItem<T> {}
 impl<T: Send + 'static> WorkItem<T> {
     const VTABLE: &'static VTable = &VTable {
         words: 0,
+        copy: copy::<()>,
         kind: Kind::Item(|header, context| {
             // SAFETY: the caller has the job of a static item of this type (rules 1 and 3).
             let (item, state) = unsafe {

@@ -33,6 +33,8 @@ pub(super) type Word = MaybeUninit<usize>;
 pub(super) struct VTable {
     /// The closure's size.
     pub(super) words: usize,
+    /// Moves that many words, from the first pointer to the second. Both must be valid for them.
+    pub(super) copy: unsafe fn(*const Word, *mut Word),
     pub(super) kind: Kind,
 }
 
@@ -70,11 +72,21 @@ pub(super) unsafe fn read<T>(at: *mut Word) -> T {
     }
 }
 
+/// # Safety
+///
+/// Both must be valid for the words of a `T`.
+#[inline]
+pub(super) unsafe fn copy<T>(from: *const Word, to: *mut Word) {
+    // SAFETY: the caller vouches for it.
+    unsafe { from.copy_to_nonoverlapping(to, words::<T>()) };
+}
+
 pub(super) struct VTableOf<C, F>(PhantomData<(C, F)>);
 
 impl<C: Call<F>, F> VTableOf<C, F> {
     pub(super) const CLOSURE: &'static VTable = &VTable {
         words: words::<F>(),
+        copy: copy::<F>,
         kind: Kind::Closure(|at, context| {
             // SAFETY: callers pass a closure of this type, once (rules 2 and 3).
             let closure = unsafe { read::<F>(at) };
@@ -86,6 +98,7 @@ impl<C: Call<F>, F> VTableOf<C, F> {
 
     pub(super) const TASK: &'static VTable = &VTable {
         words: words::<F>(),
+        copy: copy::<F>,
         kind: Kind::Task(&TaskVTable {
             // SAFETY: callers pass a closure of this type, in a body with room for its output.
             run: |at, context| unsafe {
@@ -110,7 +123,8 @@ impl<C: Call<F>, F> VTableOf<C, F> {
 }
 
 /// For a job with no handle whose closure is gone.
-pub(super) static SPENT: VTable = VTable { words: 0, kind: Kind::Closure(|_, _| {}) };
+pub(super) static SPENT: VTable =
+    VTable { words: 0, copy: copy::<()>, kind: Kind::Closure(|_, _| {}) };
 
 /// The start of every job's memory.
 #[repr(C)]
@@ -168,6 +182,11 @@ impl Tracked {
     pub(crate) fn place(&self) -> Place {
         Place::from_bits(self.place.load(Relaxed))
     }
+
+    #[inline]
+    pub(crate) fn set_place(&self, place: Place) {
+        self.place.store(place.to_bits(), Relaxed);
+    }
 }
 
 /// A task in the pool's hands: the right to run it, and the duty to run or discard it.
@@ -215,6 +234,12 @@ impl Job {
         matches!(self.kind(), Kind::Closure(_)) || !usage::TRACKED.is_used()
     }
 
+    /// Whether it has no handle, name or extras.
+    #[inline(always)]
+    pub(crate) fn is_bare(&self) -> bool {
+        self.is_closure() && self.meta().options.name.is_none() && self.meta().extras.is_none()
+    }
+
     #[inline]
     pub(crate) fn tracked(&self) -> Option<&Tracked> {
         // SAFETY: both other kinds begin with one (rule 2).
@@ -230,7 +255,7 @@ impl Job {
     #[inline]
     pub(crate) fn set_place(&self, place: Place) {
         if let Some(tracked) = self.tracked() {
-            tracked.place.store(place.to_bits(), Relaxed);
+            tracked.set_place(place);
         }
     }
 
@@ -242,18 +267,5 @@ impl Job {
         self.header().vtable.set(&SPENT);
         // SAFETY: the closure follows the header, and is now marked as gone (rules 2 and 3).
         unsafe { consume(self.0.add(1).cast().as_ptr(), context) }
-    }
-}
-
-/// Moves a closure.
-///
-/// # Safety
-///
-/// Both must be valid for `words`.
-#[inline]
-pub(super) unsafe fn copy(from: *const Word, to: *mut Word, words: usize) {
-    for index in 0..words {
-        // SAFETY: the caller vouches for it. Volatile, or a few words would become a call of `memcpy`.
-        unsafe { to.add(index).write(from.add(index).read_volatile()) };
     }
 }

@@ -101,6 +101,12 @@ impl JobList {
         self.links.pop_front().map(|link| self.give_up(link))
     }
 
+    #[inline(always)]
+    pub(crate) fn pop_front_if(&mut self, wanted: impl Fn(&Job) -> bool) -> Option<Job> {
+        let first = ManuallyDrop::new(Job(self.links.first()?.cast()));
+        wanted(&first).then(|| self.pop_front())?
+    }
+
     /// Takes out `target`, which the caller believes to be here.
     #[inline]
     pub(crate) fn remove<K: Platform>(

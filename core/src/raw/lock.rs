@@ -175,6 +175,11 @@ impl<'a, K: Platform> Guard<'a, K> {
     }
 
     #[inline]
+    pub(crate) fn platform(&self) -> &'a K {
+        &self.base.platform
+    }
+
+    #[inline]
     pub(crate) fn now(&self) -> Instant {
         self.base.platform.now()
     }
@@ -184,15 +189,16 @@ impl<'a, K: Platform> Guard<'a, K> {
         self.base.platform.tick()
     }
 
-    /// The time that a delay may begin at, unless the clock may be stale.
-    pub(crate) fn fresh_now(&self) -> Option<Instant> {
-        (!self.base.platform.may_clock_be_stale(self.held)).then(|| self.now())
+    /// Whether a delay that began now could end early.
+    #[inline]
+    pub(crate) fn may_clock_be_stale(&self) -> bool {
+        self.base.platform.may_clock_be_stale(self.held)
     }
 
-    /// The time that a wait is counted from, unless the clock is known to be stale.
+    /// Whether the clock is known to have fallen behind.
     #[inline]
-    pub(crate) fn stamp(&self) -> Option<Instant> {
-        (!self.base.platform.is_clock_stale(self.held)).then(|| self.now())
+    pub(crate) fn is_clock_stale(&self) -> bool {
+        self.base.platform.is_clock_stale(self.held)
     }
 
     #[inline]

@@ -15,7 +15,7 @@ use core::{
 use super::{
     job::{Header, Job, Word, words},
     lock::Guard,
-    submission::Submission,
+    submission::{BareClosure, Submission},
     task::{CellPtr, EmptyCell, Task},
 };
 use crate::{call::Period, error::JoinError, port::Platform, sync::broken};
@@ -170,21 +170,19 @@ impl Memory {
         guard: &Guard<'_, K>,
     ) -> Job {
         if submission.has_handle() {
-            self.accept_task(submission, guard)
-        } else {
-            self.accept_closure(submission)
-        }
-    }
-
-    /// As [`accept`](Self::accept), for a closure that has no handle.
-    #[inline]
-    pub(crate) fn accept_closure(&mut self, submission: &mut Submission<'_>) -> Job {
-        if submission.has_handle() {
-            broken();
+            return self.accept_task(submission, guard);
         }
         let slot = self.take_slot(submission.vtable.words);
         // SAFETY: it has no handle, and the slot is ours with room for it.
         unsafe { submission.move_to_slot(slot) }
+    }
+
+    /// As [`accept`](Self::accept).
+    #[inline(always)]
+    pub(crate) fn accept_bare(&mut self, closure: BareClosure<'_>) -> Job {
+        let slot = self.take_slot(closure.vtable.words);
+        // SAFETY: the slot is ours, with room for it.
+        unsafe { closure.move_to_slot(slot) }
     }
 
     #[inline(never)]

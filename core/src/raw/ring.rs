@@ -13,7 +13,7 @@ mod build {
     use core::mem::swap;
 
     use super::super::{
-        job::{Header, Job, SPENT, VTable, Word, copy},
+        job::{Header, Job, SPENT, VTable, Word},
         memory::{INLINE_WORDS, Memory},
         submission::Submission,
     };
@@ -64,7 +64,7 @@ mod build {
             unsafe {
                 let entry = self.back.as_mut_ptr().add(self.back.len());
                 entry.cast::<&'static VTable>().write(vtable);
-                copy(submission.take(), entry.add(1), vtable.words);
+                (vtable.copy)(submission.take(), entry.add(1));
                 self.back.set_len(self.back.len() + 1 + vtable.words);
             }
             self.pushed = self.pushed.wrapping_add(1);

@@ -12,7 +12,7 @@ use core::{
 };
 
 use super::{
-    job::{Header, Job, Kind, VTable, VTableOf, Word, copy},
+    job::{Header, Job, Kind, VTable, VTableOf, Word},
     lock::PoolId,
     memory::Origin,
     scope::{Group, Scope},
@@ -46,6 +46,43 @@ pub(crate) struct Submission<'s> {
     pub(crate) class: Class,
     pub(crate) extras: Extras,
     unique: PhantomData<fn(&'s ()) -> &'s ()>,
+}
+
+/// All that a [`Submission`] needs if it has no handle, options or extras. It fits in two registers.
+/// Rules 1 and 2 hold for it too. Dropping it leaks the closure.
+#[must_use]
+pub(crate) struct BareClosure<'s> {
+    pub(super) vtable: &'static VTable,
+    closure: NonNull<Word>,
+    unique: PhantomData<fn(&'s ()) -> &'s ()>,
+}
+
+impl BareClosure<'_> {
+    /// # Safety
+    ///
+    /// `slot` must be free, with room for a header and the closure.
+    #[inline(always)]
+    pub(super) unsafe fn move_to_slot(self, slot: NonNull<Header>) -> Job {
+        let meta = Meta::new(Options { name: None, priority: 0 }, Class::Plain, Extras::NONE);
+        // SAFETY: the caller vouches for the slot, and `self` is used up (rule 1).
+        unsafe {
+            (self.vtable.copy)(self.closure.as_ptr(), slot.add(1).cast().as_ptr());
+            slot.write(Header::new(self.vtable, meta));
+        }
+        Job(slot)
+    }
+}
+
+/// Lets `admit` take a bare closure, or give it back.
+#[inline(always)]
+pub(crate) fn offer_bare<C: Call<F>, F: Send + 'static>(
+    closure: F,
+    admit: impl for<'s> FnOnce(BareClosure<'s>) -> Option<BareClosure<'s>>,
+) -> Option<F> {
+    let mut padded = Padded([], ManuallyDrop::new(closure));
+    let (vtable, closure) = (VTableOf::<C, F>::CLOSURE, NonNull::from(&mut padded).cast());
+    let is_left = admit(BareClosure { vtable, closure, unique: PhantomData }).is_some();
+    is_left.then(|| ManuallyDrop::into_inner(padded.1))
 }
 
 /// Lets `admit` take a closure that has no handle. Gives the closure back if it did not.
@@ -193,7 +230,7 @@ impl Submission<'_> {
     pub(super) unsafe fn move_to_slot(&mut self, slot: NonNull<Header>) -> Job {
         // SAFETY: the caller vouches for the slot, and `take` gives the closure only once (rule 1).
         unsafe {
-            copy(self.take(), slot.add(1).cast().as_ptr(), self.vtable.words);
+            (self.vtable.copy)(self.take(), slot.add(1).cast().as_ptr());
             slot.write(Header::new(self.vtable, self.take_meta()));
         }
         Job(slot)
@@ -216,7 +253,7 @@ impl Submission<'_> {
         // SAFETY: the cell has room, and `take` gives the closure only once (rule 1). What that
         // borrows outlives the scope, which from here on waits for it (rule 3).
         unsafe {
-            copy(self.take(), cell.body(), self.vtable.words);
+            (self.vtable.copy)(self.take(), cell.body());
             usage::TRACKED.enable();
             if let Some(group) = self.group.filter(|_| usage::SCOPES.is_used()) {
                 group.as_ref().count_in(pool, Task::take_spare_count(group));
@@ -235,7 +272,7 @@ impl Submission<'_> {
             broken();
         }
         // SAFETY: it fits, as just checked, and `take` gives it only once (rule 1).
-        unsafe { copy(self.take(), owned.room.as_mut_ptr().cast(), self.vtable.words) };
+        unsafe { (self.vtable.copy)(self.take(), owned.room.as_mut_ptr().cast()) };
         owned
     }
 }
