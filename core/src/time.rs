@@ -6,8 +6,16 @@ const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 /// A reading of a port's clock, in nanoseconds from any start. Arithmetic on it saturates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+// Aligning it to eight bytes would pad every job on a 32-bit chip.
+#[cfg_attr(target_pointer_width = "32", repr(C, packed(4)))]
 pub struct Instant(u64);
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Instant {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "Instant({=u64})", self.as_nanos());
+    }
+}
 
 impl Instant {
     pub(crate) const ZERO: Self = Self(0);

@@ -44,8 +44,10 @@ pub(crate) struct Turn {
     pub(crate) started: Reading,
     pub(crate) waited_nanos: u64,
     pub(crate) wakes_at: Option<Instant>,
-    /// The name to put back after a nested job, if the machine started that.
-    outer_name: Option<Option<&'static str>>,
+    /// Whether the machine started the nested job, and so must be told of its end.
+    pub(crate) must_report: bool,
+    /// The name to put back then.
+    outer_name: Option<&'static str>,
 }
 
 impl Turn {
@@ -58,14 +60,9 @@ impl Turn {
             started: Reading::NONE,
             waited_nanos: 0,
             wakes_at: None,
+            must_report: false,
             outer_name: None,
         }
-    }
-
-    /// Whether the machine must be told when this turn's nested job ends.
-    #[cfg(feature = "std")]
-    pub(crate) fn must_report(&self) -> bool {
-        self.outer_name.is_some()
     }
 }
 
@@ -142,7 +139,9 @@ impl<K: Platform> Machine<K> {
         // The next job of its lane joins the queue first, so that this worker can take it.
         let has_left_lanes = self.leave_lanes(extras, u8::MAX, guard);
         let next = if turn.is_nested {
-            turn.outer_name.take().into_iter().for_each(|name| self.workers[turn.id].name = name);
+            if turn.must_report {
+                self.workers[turn.id].name = turn.outer_name;
+            }
             Next::LookAgain
         } else {
             self.take_or_rest(turn, guard)
@@ -214,7 +213,7 @@ impl<K: Platform> Machine<K> {
         guard: &mut Guard<'_, K>,
     ) -> Job {
         let outer_name = self.workers[turn.id].name;
-        turn.outer_name = Some(outer_name);
+        (turn.must_report, turn.outer_name) = (true, outer_name);
         let job = self.begin(job, turn, guard);
         self.workers[turn.id].name = job.meta().options.name.or(outer_name);
         job

@@ -122,8 +122,8 @@ impl<K: Platform> Engine<K> {
 
     fn admit_at_once(&self, submission: &mut Submission<'_>) -> Result<(), RejectError> {
         self.fire_due_timers();
-        let verdict = self.lock(|machine, guard| machine.admit_at_once(submission, guard));
-        verdict.into_result().map_err(|error| self.announce(error))
+        self.lock(|machine, guard| machine.admit_at_once(submission, guard).into_result())
+            .inspect_err(|error| self.emit(Event::Refused(error.reason)))
     }
 
     /// As [`decide`](Self::decide), for a timer or a work item, which needs a worker but no room.
@@ -137,8 +137,8 @@ impl<K: Platform> Engine<K> {
             return self.decide(&mut request, 0, &mut attempt).into_result();
         }
         self.fire_due_timers();
-        let verdict = self.lock(|machine, guard| attempt(machine, &mut request, guard));
-        verdict.into_result().map_err(|error| self.announce(error))
+        self.lock(|machine, guard| attempt(machine, &mut request, guard).into_result())
+            .inspect_err(|error| self.emit(Event::Refused(error.reason)))
     }
 
     /// Admission in full. It gives `None` if the task is to be offered to the rejection handler.

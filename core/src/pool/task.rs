@@ -76,6 +76,7 @@ impl<K: Platform> Engine<K> {
     }
 
     /// Ends a periodic task's run. The task comes back if that was its last.
+    #[inline(never)]
     fn rearm(
         &self,
         mut job: Job,
@@ -233,7 +234,7 @@ impl<K: Platform> Engine<K> {
     /// Ends a job without the pool's lock, if the worker has more to do. Otherwise the job comes back.
     #[inline]
     fn finish_in_buffer(&self, mut job: Job, runner: &mut Runner<'_>) -> Result<Next, Job> {
-        let Some(buffers) = self.buffers.get().filter(|_| !runner.turn.must_report()) else {
+        let Some(buffers) = self.buffers.get().filter(|_| !runner.turn.must_report) else {
             return Err(job);
         };
         self.drop_unwanted_result(&mut job);

@@ -1,28 +1,33 @@
-//! Prints a pool's RAM beyond its stacks, control blocks and queue slots: its own, and each worker's.
+//! Prints a pool's RAM beyond stacks, control blocks and closures: its own, and each slot's.
 #![no_std]
 #![no_main]
 
 use ebbpool_rtos::{ThreadPool, WorkItem, capacities};
 
-const QUEUE: usize = 16;
 const CLOSURE_BYTES: usize = 24;
 const STACK_BYTES: usize = 1024;
 
+/// Enough slots that the padding at the pool's end is lost in the division.
+const MANY: usize = 64;
+
 macro_rules! overhead {
-    ($workers:expr) => {
+    ($workers:expr, $queue:expr, $results:expr) => {
         size_of::<ThreadPool<capacities!(
-            workers: $workers, queue: QUEUE, closure_bytes: CLOSURE_BYTES, stack_bytes: STACK_BYTES
-        )>>() - $workers * STACK_BYTES - QUEUE * (CLOSURE_BYTES + size_of::<usize>())
+            workers: $workers, queue: $queue, closure_bytes: CLOSURE_BYTES, stack_bytes: STACK_BYTES,
+            results: $results
+        )>>() - ($workers) * STACK_BYTES - ($workers + $queue + $results) * CLOSURE_BYTES
     };
 }
 
 /// Needs no scheduler.
 #[board::entry]
 fn main() -> ! {
-    // In steps of two, which padding cannot disturb.
-    let per_worker = (overhead!(4) - overhead!(2)) / 2;
-    board::println!("ram_pool {}", overhead!(4) - 4 * per_worker);
+    let smallest = overhead!(1, 0, 0);
+    let per_worker = (overhead!(1 + MANY, 0, 0) - smallest) / MANY;
+    board::println!("ram_pool {}", smallest - per_worker);
     board::println!("ram_worker {per_worker}");
+    board::println!("ram_queue {}", (overhead!(1, MANY, 0) - smallest) / MANY);
+    board::println!("ram_result {}", (overhead!(1, 0, MANY) - smallest) / MANY);
     board::println!("ram_item {}", size_of::<WorkItem<()>>());
     board::exit(0)
 }
