@@ -5,6 +5,7 @@ use super::{Machine, Turn};
 use crate::{
     port::{Platform, WorkerId},
     raw::{job::Job, lock::Guard, submission::BareClosure},
+    time::Instant,
 };
 
 impl<K: Platform> Machine<K> {
@@ -81,7 +82,8 @@ impl<K: Platform> Machine<K> {
         if next.is_none() {
             let is_watcher = self.workers.newest_idle().is_none();
             self.workers.push_idle(turn.id);
-            turn.wakes_at = is_watcher.then(|| self.watch_pending()).flatten();
+            turn.wakes_at =
+                is_watcher.then(|| self.watch_pending()).flatten().unwrap_or(Instant::NEVER);
         }
         Ok(next)
     }

@@ -43,7 +43,7 @@ pub(crate) struct Turn {
     pub(crate) is_timed: bool,
     pub(crate) started: Reading,
     pub(crate) waited_nanos: u64,
-    pub(crate) wakes_at: Option<Instant>,
+    pub(crate) wakes_at: Instant,
     /// Whether the machine started the nested job, and so must be told of its end.
     pub(crate) must_report: bool,
     /// The name to put back then.
@@ -59,7 +59,7 @@ impl Turn {
             is_timed: false,
             started: Reading::NONE,
             waited_nanos: 0,
-            wakes_at: None,
+            wakes_at: Instant::NEVER,
             must_report: false,
             outer_name: None,
         }
@@ -238,10 +238,10 @@ impl<K: Platform> Machine<K> {
     /// For a worker on the idle stack.
     fn rest(&mut self, turn: &mut Turn, guard: &mut Guard<'_, K>) -> Next {
         let is_watcher = self.workers.oldest_idle() == Some(turn.id);
-        turn.wakes_at =
-            if is_watcher && self.timers.need_watching() { self.watch(guard) } else { None };
+        let due = if is_watcher && self.timers.need_watching() { self.watch(guard) } else { None };
+        turn.wakes_at = due.unwrap_or(Instant::NEVER);
         if self.has_surplus() || self.room.owes_futures() || self.has_deferred() {
-            return self.rest_or_retire(turn, is_watcher, guard);
+            return self.rest_or_retire(turn, is_watcher, due.is_some(), guard);
         }
         Next::Sleep
     }
@@ -251,15 +251,15 @@ impl<K: Platform> Machine<K> {
         &mut self,
         turn: &mut Turn,
         is_watcher: bool,
+        has_timer: bool,
         guard: &mut Guard<'_, K>,
     ) -> Next {
-        let due = turn.wakes_at;
         let is_needed =
-            due.is_some() || (is_watcher && self.lanes.has_any_caller() && !self.is_stopped());
+            has_timer || (is_watcher && self.lanes.has_any_caller() && !self.is_stopped());
         let wakes_at = if self.is_above_max() || !(is_needed || self.ctl.is_running()) {
             return self.retire(turn.id, guard);
         } else if is_needed || !self.has_surplus() {
-            due.unwrap_or(Instant::NEVER)
+            turn.wakes_at
         } else {
             let (now, worker) = (guard.now(), &mut self.workers[turn.id]);
             worker.since = worker.since.min(now);
@@ -269,7 +269,7 @@ impl<K: Platform> Machine<K> {
             }
             expiry
         };
-        turn.wakes_at = wakes_at.min(self.remind_futures(guard)).as_deadline();
+        turn.wakes_at = wakes_at.min(self.remind_futures(guard));
         if self.has_deferred() { Next::LookAgain } else { Next::Sleep }
     }
 

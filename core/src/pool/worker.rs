@@ -61,11 +61,8 @@ impl<K: Platform> Engine<K> {
 
     pub(super) fn run_worker(&self, id: WorkerId) {
         let me = self.platform().current();
-        let mut thread = Some(self.platform().current());
         loop {
-            while !self.hold(|machine, _| machine.arrive(id, &mut thread)) {
-                self.platform().park(&me, None, ParkReason::Other);
-            }
+            self.arrive(id, &me);
             self.emit(Event::WorkerStarted { worker: id.index() });
             let hooks = self.hooks();
             let mut runner =
@@ -84,11 +81,20 @@ impl<K: Platform> Engine<K> {
             }
             if K::HAS_THREAD_LOCALS {
                 // If no thread can take over, this one arrives again.
-                thread = self.hold(|machine, _| machine.take_thread(id));
+                drop(self.hold(|machine, _| machine.take_thread(id)));
                 if self.spawn(id) {
                     return;
                 }
             }
+        }
+    }
+
+    /// Lies dormant until the slot has a worker.
+    #[inline(never)]
+    fn arrive(&self, id: WorkerId, me: &K::Thread) {
+        let mut thread = Some(self.platform().current());
+        while !self.hold(|machine, _| machine.arrive(id, &mut thread)) {
+            self.platform().park(me, None, ParkReason::Other);
         }
     }
 
@@ -103,7 +109,9 @@ impl<K: Platform> Engine<K> {
                 next = if !job.is_closure() {
                     self.run_tracked(job, runner)
                 } else if Self::IS_FIRMWARE && job.is_bare() {
-                    self.run_bare_closures(job, runner)
+                    self.run_bare_closures(job, runner).map_or(Next::Sleep, |(spent, fate)| {
+                        self.end_closure(spent, fate, Extras::NONE, &mut runner.turn)
+                    })
                 } else if !Self::IS_FIRMWARE && job.meta().extras.is_none() {
                     self.run_closure(job, Extras::NONE, runner)
                 } else {
@@ -112,7 +120,9 @@ impl<K: Platform> Engine<K> {
             }
             has_fired = matches!(next, Next::FireTimers);
             match next {
-                Next::Sleep => self.platform().park(me, runner.turn.wakes_at, ParkReason::Idle),
+                Next::Sleep => {
+                    self.platform().park(me, runner.turn.wakes_at.as_deadline(), ParkReason::Idle)
+                }
                 Next::FireTimers => self.fire_due_timers(),
                 Next::Run(_) | Next::LookAgain => {}
                 Next::Retire => return,
@@ -120,9 +130,10 @@ impl<K: Platform> Engine<K> {
         }
     }
 
-    /// A short cut for fixed storage. It goes on for as long as bare closures follow.
+    /// A short cut for fixed storage. It goes on for as long as bare closures follow. It gives
+    /// the last that ran if the machine has yet to hear of that, and otherwise the worker is to sleep.
     #[inline(never)]
-    fn run_bare_closures(&self, mut job: Job, runner: &mut Runner<'_>) -> Next {
+    fn run_bare_closures(&self, mut job: Job, runner: &mut Runner<'_>) -> Option<(Job, Fate)> {
         loop {
             let fate = self.call_closure(&mut job, &Extras::NONE, runner);
             let next = match fate {
@@ -133,8 +144,8 @@ impl<K: Platform> Engine<K> {
             };
             match next {
                 Ok(Some(next)) => job = next,
-                Ok(None) => return Next::Sleep,
-                Err(spent) => return self.end_closure(spent, fate, Extras::NONE, &mut runner.turn),
+                Ok(None) => return None,
+                Err(spent) => return Some((spent, fate)),
             }
         }
     }

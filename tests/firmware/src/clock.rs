@@ -19,7 +19,9 @@ fn span_of(ticks: u64) -> Duration {
 
 /// Sleeps until the count is five ticks from wrapping, and returns a wait that then ends on tick 0.
 fn wait_that_ends_on_tick_zero() -> Duration {
-    skipping_idle_time(|| sleep_ticks((u32::MAX - 4).wrapping_sub(ticks())));
+    skipping_idle_time(|| sleep_ticks((u32::MAX - 5).wrapping_sub(ticks())));
+    // The jump can land anywhere in a tick.
+    sleep_ticks((u32::MAX - 4).wrapping_sub(ticks()));
     // The pool does not count the tick in progress.
     span_of(4) - Duration::from_micros(1)
 }

@@ -1,10 +1,10 @@
 //! Gives each check a new pool. The micro:bit has room for only one, so they share their memory.
 //!
-//! 1. Only the checking task calls [`with_unstarted`], and never from inside it.
+//! 1. There is one pool at a time: a new one is made only once the last one's tasks are deleted.
 //! 2. A check keeps no reference to its pool, and leaves no interrupt or task that will use it.
 #![allow(unsafe_code, reason = "uses a pool's memory again")]
 
-use core::{mem::MaybeUninit, time::Duration};
+use core::{ffi::CStr, mem::MaybeUninit, time::Duration};
 
 use board::{
     checks::{KERNEL, delete_task, has_task, is_asleep},
@@ -17,7 +17,10 @@ pub type Stacks = ebbpool_rtos::HeapStacks;
 #[cfg(not(feature = "heap"))]
 pub type Stacks = ebbpool_rtos::StaticStacks;
 
-pub type Roomy = ebbpool_scenarios::Capacities<1536>;
+/// The micro:bit has 16 KB of RAM, and its task switches take the least stack.
+pub const STACK_BYTES: usize = if cfg!(target_has_atomic = "32") { 1536 } else { 1472 };
+
+pub type Roomy = ebbpool_scenarios::Capacities<STACK_BYTES>;
 pub type Pool<C = Roomy> = &'static ThreadPool<C, Stacks>;
 pub type Handle<C = Roomy> = PoolHandle<FreeRtos<C, Stacks>>;
 
@@ -39,18 +42,23 @@ pub fn start<C: FixedCapacities>(pool: Pool<C>, config: Config) -> Handle<C> {
     pool.start("pool", WORKERS, config).unwrap()
 }
 
-/// Runs `check` on a new pool, then shuts that down and sees that it leaves nothing behind.
-pub fn with_unstarted<C: FixedCapacities>(check: impl FnOnce(Pool<C>)) {
+/// A new pool. The caller must end it, and delete its tasks (rule 1).
+pub fn unstarted<C: FixedCapacities>() -> Pool<C> {
     const {
         assert!(size_of::<ThreadPool<C, Stacks>>() <= size_of::<ThreadPool<Roomy, Stacks>>());
         assert!(align_of::<ThreadPool<C, Stacks>>() <= align_of::<ThreadPool<Roomy, Stacks>>());
     }
     let memory = (&raw mut MEMORY).cast::<ThreadPool<C, Stacks>>();
     // SAFETY: it fits, and the last pool there has no users left (rules 1 and 2).
-    let pool = unsafe {
+    unsafe {
         memory.write(const { ThreadPool::new() });
         &*memory
-    };
+    }
+}
+
+/// Runs `check` on a new pool, then shuts that down and sees that it leaves nothing behind.
+pub fn with_unstarted<C: FixedCapacities>(check: impl FnOnce(Pool<C>)) {
+    let pool = unstarted();
     check(pool);
 
     let was_started = pool.handle().settings().max_size > 0;
@@ -64,11 +72,16 @@ pub fn with_unstarted<C: FixedCapacities>(check: impl FnOnce(Pool<C>)) {
         if index >= residents {
             assert!(eventually(&mut || !has_task(name)), "task {name:?} is left");
         } else {
-            assert!(eventually(&mut || is_asleep(name)), "task {name:?} is not dormant");
-            // SAFETY: the pool has terminated, so the task is dormant and nothing will wake it.
-            unsafe { delete_task(name) };
+            delete_dormant(name);
         }
     }
+}
+
+/// For a worker's task with a static stack, whose pool is shut down.
+pub fn delete_dormant(name: &CStr) {
+    assert!(eventually(&mut || is_asleep(name)), "task {name:?} is not dormant");
+    // SAFETY: its pool has terminated, so nothing will wake it.
+    unsafe { delete_task(name) };
 }
 
 /// Whether `holds` does. One core is at rest when the caller asks, but a second has to be waited for.

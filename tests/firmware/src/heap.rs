@@ -7,7 +7,7 @@ use ebbpool_rtos::{Config, Queue, RejectReason, capacities};
 
 use crate::{
     counter::Counter,
-    fixture::{Pool, let_idle_task_run, start, with_pool, with_unstarted},
+    fixture::{Pool, STACK_BYTES, let_idle_task_run, start, with_pool, with_unstarted},
 };
 
 pub fn retiring_gives_the_stack_back() {
@@ -15,7 +15,7 @@ pub fn retiring_gives_the_stack_back() {
     with_pool(Config::new().core_size(3), |pool| {
         assert_eq!(free_heap(), free);
         assert_eq!(pool.prestart(), 3);
-        assert!(free_heap() <= free - 3 * 1536);
+        assert!(free_heap() <= free - 3 * STACK_BYTES);
 
         pool.set_keep_alive(Duration::from_millis(1)).unwrap();
         pool.allow_core_timeout(true).unwrap();

@@ -42,7 +42,7 @@ macro_rules! run {
 /// Starts the task that runs the checks.
 #[board::entry]
 fn main() -> ! {
-    static CHECKS: Task<3072> = Task::new();
+    static CHECKS: Task<2816> = Task::new();
     #[cfg(feature = "heap")]
     starting::submit_before_the_scheduler_starts();
     #[cfg(not(feature = "heap"))]
@@ -52,6 +52,7 @@ fn main() -> ! {
 }
 
 fn run_all() {
+    run! { starting::a_task_submitted_before_the_scheduler_started_has_run, }
     if KERNEL.cores == 1 && KERNEL.preempts {
         run_those_that_rely_on_priorities();
     }
@@ -60,7 +61,6 @@ fn run_all() {
         run! { heap::retired_workers_do_not_use_up_the_heap, }
     }
     run! {
-        starting::a_task_submitted_before_the_scheduler_started_has_run,
         starting::a_stack_below_the_minimum_is_refused,
         starting::a_failed_start_leaves_the_pool_to_start_once,
         locking::a_joiner_above_the_workers_loses_no_wake_up,

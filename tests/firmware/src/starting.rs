@@ -1,15 +1,19 @@
 //! What `start` accepts and refuses.
 
-use core::time::Duration;
+use core::{ffi::CStr, time::Duration};
 
-use board::checks::{KERNEL, has_task};
-use ebbpool_rtos::{
-    Config, ConfigError, MIN_STACK_BYTES, RejectReason, StartError, ThreadPool, capacities,
+use board::{
+    checks::{KERNEL, has_task},
+    sleep_ticks,
 };
+use ebbpool_rtos::{Config, ConfigError, MIN_STACK_BYTES, RejectReason, StartError, capacities};
 
 use crate::{
     counter::Counter,
-    fixture::{Pool, Stacks, WORKERS, eventually, let_idle_task_run, start, with_unstarted},
+    fixture::{
+        Pool, WORKERS, delete_dormant, eventually, let_idle_task_run, start, unstarted,
+        with_unstarted,
+    },
 };
 
 /// Enough for the largest control block of the kernels that are checked.
@@ -25,20 +29,30 @@ type WithStack<const BYTES: usize> =
 static EARLY_RUNS: Counter = Counter::new();
 
 pub fn submit_before_the_scheduler_starts() {
-    static EARLY: ThreadPool<WithStack<LEAST>, Stacks> = ThreadPool::new();
-    let refused = EARLY.handle().execute(|| ()).unwrap_err();
+    let early = unstarted::<WithStack<LEAST>>();
+    let refused = early.handle().execute(|| ()).unwrap_err();
     assert_eq!(refused.reason(), RejectReason::NotStarted);
-    let pool = EARLY.start("before-the-scheduler", WORKERS, Config::new()).unwrap();
+    let pool = early.start("before-the-scheduler", WORKERS, Config::new()).unwrap();
     for _ in 0..2 {
         pool.execute(|| _ = EARLY_RUNS.bump()).unwrap();
     }
     pool.shutdown();
-    let name = if KERNEL.longest_name == 11 { c"before-th-1" } else { c"before-the-sc-1" };
-    assert!(has_task(name), "a long name should give way to the number");
+    assert!(has_task(early_task()), "a long name should give way to the number");
 }
 
+fn early_task() -> &'static CStr {
+    if KERNEL.longest_name == 11 { c"before-th-1" } else { c"before-the-sc-1" }
+}
+
+/// It comes first, and frees the memory for the other checks' pools.
 pub fn a_task_submitted_before_the_scheduler_started_has_run() {
+    sleep_ticks(2);
     assert!(eventually(&mut || EARLY_RUNS.get() == 2));
+    if cfg!(feature = "heap") {
+        assert!(eventually(&mut || !has_task(early_task())));
+    } else {
+        delete_dormant(early_task());
+    }
 }
 
 pub fn a_stack_below_the_minimum_is_refused() {

@@ -140,12 +140,17 @@ fn on_interrupt() -> Option<u32> {
     Some(5_000 + ISSUED.get().wrapping_mul(37) % 200_003)
 }
 
+/// On two cores the mix follows the host's timing, so the storm goes on until this holds.
+fn has_met_every_case() -> bool {
+    MET.iter().chain(&ACCEPTED).all(|count| count.get() >= 100)
+}
+
 fn submit_bursts() {
     for policy in POLICIES.into_iter().cycle() {
         let Some(pool) = pool() else { return };
         pool.set_policy(policy).unwrap();
         (0..12).for_each(|_| submit_from_task(pool, Source::UrgentTask));
-        if ISSUED.get() >= TASKS {
+        if ISSUED.get() >= TASKS && has_met_every_case() {
             // Now, while the queue is full.
             pool.shutdown();
         }
@@ -154,7 +159,7 @@ fn submit_bursts() {
 }
 
 pub fn every_task_has_exactly_one_fate() {
-    static URGENT: Task<1792> = Task::new();
+    static URGENT: Task<2048> = Task::new();
     let sizes = Config::new().core_size(0).max_size(3).queue(Queue::Bounded(4));
     with_pool(sizes.keep_alive(Duration::from_micros(1)), |pool| {
         POOL.set(Some(pool));
@@ -187,6 +192,5 @@ pub fn every_task_has_exactly_one_fate() {
         assert_eq!(stats.completed, on_workers + item_runs);
         assert_eq!(stats.rejected, dropped + returned + refused_posts);
         assert_eq!(stats.accepted, stats.completed + stats.cancelled);
-        assert!(met.iter().chain(&accepted).all(|&count| count >= 100), "the storm missed a case");
     });
 }

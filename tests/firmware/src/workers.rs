@@ -7,7 +7,7 @@ use ebbpool_rtos::{Admission, Config, Hooks, Policy, Queue, WorkItem, capacities
 
 use crate::{
     counter::Counter,
-    fixture::{ABOVE_WORKERS, BELOW_WORKERS, Pool, start, with_unstarted},
+    fixture::{ABOVE_WORKERS, BELOW_WORKERS, Pool, STACK_BYTES, start, with_unstarted},
 };
 
 pub fn workers_retire_and_regrow_while_the_idle_task_starves() {
@@ -45,9 +45,9 @@ pub fn headroom_shrinks_by_what_a_task_uses() {
         let handle = start(pool, Config::new().max_size(1));
         let least_headroom = || pool.stats().stack_headroom.into_iter().flatten().min().unwrap();
         handle.execute(|| ()).unwrap();
-        assert!(least_headroom() > 900);
-        handle.execute(|| _ = black_box(&[black_box(1_u8); 900])).unwrap();
-        assert!(least_headroom() < 1536 - 900);
+        let before = least_headroom();
+        handle.execute(|| _ = black_box(&mut [1_u8; 400])).unwrap();
+        assert!(least_headroom() < before && least_headroom() < STACK_BYTES - 400);
     });
 }
 

@@ -19,7 +19,8 @@ pub use self::{
 /// Fixed storage that fits every trace and scenario, with stacks of `STACK_BYTES`.
 pub type Capacities<const STACK_BYTES: usize> = ebbpool_core::capacities!(
     workers: 4,
-    queue: 32,
+    // The longest queue in the traces is 11, and the micro:bit is short of RAM.
+    queue: if cfg!(target_has_atomic = "32") { 32 } else { 16 },
     closure_bytes: 4 * size_of::<usize>(),
     stack_bytes: STACK_BYTES,
     results: 4,

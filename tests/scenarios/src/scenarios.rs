@@ -40,34 +40,35 @@ impl<P: Port> Scenario<P> {
     }
 }
 
+/// A constant, so that it takes no stack.
 macro_rules! table {
     ($($body:ident: $config:expr,)*) => {
-        [$(Scenario { name: stringify!($body), config: $config, body: $body }),*]
+        const { &[$(Scenario { name: stringify!($body), config: $config, body: $body }),*] }
     };
 }
 
 /// Every scenario.
-pub fn scenarios<P: Port>() -> impl Iterator<Item = Scenario<P>> {
-    let one = Config::new().max_size(1).queue(Queue::Bounded(1));
+pub fn scenarios<P: Port>() -> impl Iterator<Item = &'static Scenario<P>> {
+    const ONE: Config = Config::new().max_size(1).queue(Queue::Bounded(1));
     table! {
-        a_joined_task_is_counted_and_its_worker_is_free: one.queue(Queue::HandOff),
-        cancel_frees_a_queued_task_s_place_at_once: one,
-        cancel_interrupts_a_sleeping_task: one,
-        a_refused_value_comes_back: one.policy(Policy::Discard),
-        a_displaced_task_s_handle_resolves: one.policy(Policy::DiscardOldest),
-        a_timed_block_gives_up_no_sooner_than_its_limit: one.policy(Policy::BlockFor(MOMENT)),
-        a_blocked_submitter_gets_in_when_there_is_room: one.policy(Policy::Block),
-        grow_first_grows_before_it_queues: one.core_size(1).max_size(2).grow_first(true),
-        an_ebbed_pool_runs_the_next_task: one.core_size(0).keep_alive(Duration::from_millis(1)),
-        a_worker_runs_the_queued_task_that_it_joins: one,
-        shutdown_now_returns_jobs_that_can_still_run: one,
-        a_scope_runs_every_task_though_the_pool_is_full: one,
-        a_timer_waits_for_its_delay: one.core_size(0).keep_alive(Duration::ZERO),
-        a_periodic_task_runs_until_it_breaks: one,
-        shutdown_runs_a_timer_when_it_is_due_and_stops_a_periodic_one: one,
-        async_submission_waits_for_room: one,
+        a_joined_task_is_counted_and_its_worker_is_free: ONE.queue(Queue::HandOff),
+        cancel_frees_a_queued_task_s_place_at_once: ONE,
+        cancel_interrupts_a_sleeping_task: ONE,
+        a_refused_value_comes_back: ONE.policy(Policy::Discard),
+        a_displaced_task_s_handle_resolves: ONE.policy(Policy::DiscardOldest),
+        a_timed_block_gives_up_no_sooner_than_its_limit: ONE.policy(Policy::BlockFor(MOMENT)),
+        a_blocked_submitter_gets_in_when_there_is_room: ONE.policy(Policy::Block),
+        grow_first_grows_before_it_queues: ONE.core_size(1).max_size(2).grow_first(true),
+        an_ebbed_pool_runs_the_next_task: ONE.core_size(0).keep_alive(Duration::from_millis(1)),
+        a_worker_runs_the_queued_task_that_it_joins: ONE,
+        shutdown_now_returns_jobs_that_can_still_run: ONE,
+        a_scope_runs_every_task_though_the_pool_is_full: ONE,
+        a_timer_waits_for_its_delay: ONE.core_size(0).keep_alive(Duration::ZERO),
+        a_periodic_task_runs_until_it_breaks: ONE,
+        shutdown_runs_a_timer_when_it_is_due_and_stops_a_periodic_one: ONE,
+        async_submission_waits_for_room: ONE,
     }
-    .into_iter()
+    .iter()
 }
 
 struct Play<'a, P: Port> {

@@ -415,7 +415,7 @@ impl<'a, const R: bool> World<'a, R> {
             _ if turn.is_nested => {}
             Next::Run(job) => self.start(job, turn),
             Next::Sleep => {
-                self.then([Frame::Park(turn.wakes_at.unwrap_or(Instant::NEVER)), Frame::Look]);
+                self.then([Frame::Park(turn.wakes_at), Frame::Look]);
             }
             Next::LookAgain => self.then([Frame::Look]),
             Next::FireTimers => self.then([Frame::Fire, Frame::Fired, Frame::Look]),

@@ -11,7 +11,11 @@
 
 /* Workers on the kernel's heap. */
 #define configSUPPORT_DYNAMIC_ALLOCATION BOARD_HEAP
+#ifdef __ARM_ARCH_6M__
+#define configTOTAL_HEAP_SIZE 6144
+#else
 #define configTOTAL_HEAP_SIZE 6656
+#endif
 #define INCLUDE_vTaskDelete (BOARD_HEAP || BOARD_CHECKS)
 #define INCLUDE_vTaskPrioritySet 1
 

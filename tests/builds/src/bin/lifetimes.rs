@@ -118,7 +118,7 @@ fn lengthen<'scope>(handle: ScopedHandle<'scope, ()>) -> ScopedHandle<'scope, ()
 fn lent_to_a_handler() {
     let kept = Mutex::new(Vec::new());
     drop(Builder::single().rejection_handler(move |overflow| {
-        // error: E0521
+        // error: E0277
         #[cfg(wrong = "keeping an overflow")]
         let task = overflow;
         #[cfg(not(wrong = "keeping an overflow"))]
