@@ -104,24 +104,18 @@ impl Verdict {
 }
 
 impl<K: Platform> Machine<K> {
-    /// The common case of [`admit`](Self::admit): takes the task if it needs no worker, rule or policy.
+    /// The common case of [`admit`](Self::admit): takes the task if it needs no new worker or policy.
     #[inline(never)]
     pub(crate) fn try_accept(
         &mut self,
         submission: &mut Submission<'_>,
         guard: &mut Guard<'_, K>,
     ) -> bool {
-        self.ctl.is_running()
+        let is_usual = self.ctl.is_running()
             && !self.grows_before_placing()
             && !self.buffering.is_open()
-            && !submission.extras.has_rules()
-            && self.memory.has_cell_for(submission)
-            && self.place(submission, guard)
-    }
-
-    #[inline]
-    fn may_queue(&self) -> bool {
-        self.has_room() && self.live() > 0
+            && self.memory.has_cell_for(submission);
+        is_usual && self.place(submission, self.lanes.are_free(&submission.extras), guard)
     }
 
     pub(crate) fn admit(
@@ -195,12 +189,12 @@ impl<K: Platform> Machine<K> {
                 None => {}
             }
         }
-        Some(if may_start && self.place(submission, guard) {
+        Some(if self.place(submission, may_start, guard) {
             self.open_buffers_for(submission.class);
             Verdict::Accepted
         } else if !K::RESIDENT && self.live() == 0 {
             self.without_worker(request, guard)
-        } else if self.has_room() || request.has_displaced {
+        } else if request.has_displaced {
             self.take_on(submission, None, guard);
             Verdict::Accepted
         } else if wants_worker && request.when_full != WhenFull::Exceed && !must_stay {
@@ -210,11 +204,16 @@ impl<K: Platform> Machine<K> {
         })
     }
 
-    /// Hands the task to an idle worker, or queues it for a live one.
+    /// Hands the task to an idle worker if it `may_start`, or else queues it for a live one.
     #[inline]
-    fn place(&mut self, submission: &mut Submission<'_>, guard: &mut Guard<'_, K>) -> bool {
-        let worker = self.workers.pop_idle();
-        let has_place = worker.is_some() || self.may_queue();
+    fn place(
+        &mut self,
+        submission: &mut Submission<'_>,
+        may_start: bool,
+        guard: &mut Guard<'_, K>,
+    ) -> bool {
+        let worker = if may_start { self.workers.pop_idle() } else { None };
+        let has_place = worker.is_some() || (self.has_room() && self.live() > 0);
         if has_place {
             self.take_on(submission, worker, guard);
         }

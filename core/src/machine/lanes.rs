@@ -135,6 +135,7 @@ impl Lanes {
     }
 
     /// Whether a job could enter all of its lanes now.
+    #[inline]
     pub(super) fn are_free(&self, extras: &Extras) -> bool {
         chain(extras).all(|lane| {
             self.states.get(lane.index.load(Relaxed)).is_none_or(|state| state.entered < lane.limit)
