@@ -192,6 +192,21 @@ struct sleepers {
 
 void *ebbpool_current_task(void) { return xTaskGetCurrentTaskHandle(); }
 
+/* False in an interrupt and with interrupts disabled, on the cores that can tell. */
+bool ebbpool_can_switch_tasks(void) {
+#if defined(__riscv)
+    uintptr_t status;
+    __asm volatile("csrr %0, mstatus" : "=r"(status));
+    return status & INTERRUPTS_ENABLED;
+#elif defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+    uint32_t exception, mask;
+    __asm volatile("mrs %0, ipsr\n mrs %1, primask" : "=r"(exception), "=r"(mask));
+    return !exception && !mask;
+#else
+    return true;
+#endif
+}
+
 uint32_t ebbpool_missed_wakeups(struct sleepers *sleepers) {
     uintptr_t before = lock();
     uint32_t count = sleepers->missed_wakeups;
@@ -395,21 +410,6 @@ void ebbpool_suspend_scheduler(void) { vTaskSuspendAll(); }
 void ebbpool_resume_scheduler(void) { (void)xTaskResumeAll(); }
 
 /* The mutex. src/mutex.rs is the Rust side of these. */
-
-/* False in an interrupt and with interrupts disabled, on the cores that can tell. */
-bool ebbpool_can_switch_tasks(void) {
-#if defined(__riscv)
-    uintptr_t status;
-    __asm volatile("csrr %0, mstatus" : "=r"(status));
-    return status & INTERRUPTS_ENABLED;
-#elif defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
-    uint32_t exception, mask;
-    __asm volatile("mrs %0, ipsr\n mrs %1, primask" : "=r"(exception), "=r"(mask));
-    return !exception && !mask;
-#else
-    return true;
-#endif
-}
 
 #if INCLUDE_xTaskGetSchedulerState || configUSE_TIMERS
 bool ebbpool_scheduler_has_started_needs_INCLUDE_xTaskGetSchedulerState(void) {

@@ -117,6 +117,9 @@ unsafe extern "C" {
     /// `None` only before the first task has been created.
     #[link_name = "ebbpool_current_task"]
     pub(crate) safe fn current_task() -> Option<TaskRef>;
+    /// False in an interrupt and with interrupts disabled, on the cores that can tell.
+    #[link_name = "ebbpool_can_switch_tasks"]
+    pub(crate) safe fn can_switch_tasks() -> bool;
     /// How many wake-ups have found their task awake.
     #[link_name = "ebbpool_missed_wakeups"]
     pub(crate) safe fn missed_wakeups(sleepers: &Sleepers) -> u32;

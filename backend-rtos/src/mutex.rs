@@ -70,8 +70,6 @@ const MAIN: *mut c_void = ptr::dangling_mut();
 unsafe extern "C" {
     #[link_name = "ebbpool_scheduler_has_started_needs_INCLUDE_xTaskGetSchedulerState"]
     safe fn scheduler_has_started() -> bool;
-    #[link_name = "ebbpool_can_switch_tasks"]
-    safe fn can_switch_tasks() -> bool;
     /// False if `bytes` are too few. Nothing else may be using `memory`.
     #[link_name = "ebbpool_create_mutex_needs_configUSE_MUTEXES_and_configSUPPORT_STATIC_ALLOCATION"]
     fn create(memory: *mut Semaphore, bytes: usize) -> bool;
@@ -135,7 +133,10 @@ impl RawMutex {
 
 /// The kernel would enable interrupts, or block whichever task was interrupted.
 fn assert_in_a_task() {
-    assert!(can_switch_tasks(), "a mutex was used in an interrupt or critical section: use a job");
+    assert!(
+        kernel::can_switch_tasks(),
+        "a mutex was used in an interrupt or critical section: use a job"
+    );
 }
 
 // SAFETY: either the kernel's mutex or `owner` admits one caller, and never both (rules 1 and 2).

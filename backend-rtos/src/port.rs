@@ -108,7 +108,12 @@ impl<S: Spawner> Parker for Kernel<S> {
     }
 
     #[inline]
-    fn park(&self, me: &Sleeper, deadline: Option<Instant>, _: ParkReason) {
+    fn park(&self, me: &Sleeper, deadline: Option<Instant>, reason: ParkReason) {
+        // The kernel would list the task as asleep, and yet let it run on.
+        assert!(
+            reason == ParkReason::Idle || kernel::can_switch_tasks(),
+            "a pool cannot wait in an interrupt, or with interrupts disabled"
+        );
         me.sleep(&self.sleepers, deadline);
     }
 

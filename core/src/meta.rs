@@ -37,7 +37,7 @@ impl Class {
     }
 }
 
-/// `time` parts the fields that start as zero. Together they would be cleared by a call of `memset`.
+/// `time` separates the fields that start as zero, so that the compiler calls no `memset`.
 #[repr(C)]
 pub(crate) struct Meta {
     pub(crate) options: Options,

@@ -220,7 +220,7 @@ impl<'a, T, P: Port> Completions<'a, T, P> {
             before(handle);
             let task = joinable.task();
             let help = engine.as_lane_waiter(joinable.own_lane(), || {
-                engine.lock_on_time(|machine, guard| {
+                engine.lock_after_due_timers(|machine, guard| {
                     task.watch(guard)
                         .then(|| machine.help(task, joinable.deadline, Some(&mut turn), guard))
                 })

@@ -239,7 +239,7 @@ impl<P: Port> PoolHandle<P> {
         self.submit_by::<C, F>(task, |submission| {
             let mut request = Request::new(WhenFull::Wait);
             request.gives_up = gives_up;
-            self.describe(submission);
+            self.prepare(submission);
             // Another submitter's `DiscardOldest` must not cost the batch a result.
             submission.class = crate::meta::Class::Kept;
             self.engine().admit(submission, request).unwrap_or_else(|| broken())

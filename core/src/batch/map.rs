@@ -143,11 +143,11 @@ impl Window {
 
     fn adapt(&mut self, now: Instant) {
         let (elapsed, results) = (now.nanos_since(self.since), self.results.max(self.width) as u64);
-        if self.since == Instant::NEVER || elapsed > 5 * nanos(SHORT_ITEM) * results {
+        if self.since == Instant::NEVER || elapsed / results > 5 * nanos(SHORT_ITEM) {
             (self.width, self.are_items_short) = (self.usual, false);
         } else if self.results < self.width {
             return;
-        } else if elapsed < nanos(SHORT_ITEM) * results {
+        } else if elapsed / results < nanos(SHORT_ITEM) {
             (self.width, self.are_items_short) =
                 (self.width.saturating_mul(4).min(self.widest), true);
         }

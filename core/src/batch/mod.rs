@@ -34,7 +34,7 @@ impl<P: Port> PoolHandle<P> {
     ) -> Result<Admission, RejectError> {
         let engine = self.engine();
         submission.class = Class::Batch;
-        self.describe(submission);
+        self.prepare(submission);
         #[cfg(feature = "std")]
         if let Some(buffers) = engine.buffers.get()
             && buffers.offer(submission, engine.id(), engine.platform(), group)

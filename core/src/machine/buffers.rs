@@ -103,7 +103,7 @@ impl<K: Platform> Buffers<K> {
         let worker = platform.current_worker();
         let may_exceed = group.is_some() || worker.is_some();
         self.of(worker).with(|buffer| {
-            let may_take = self.is_open.load(Ordering::Acquire)
+            let may_take = self.is_open.load(Ordering::Relaxed)
                 && buffer.jobs.len()
                     < self.room[usize::from(may_exceed)].load(Ordering::Relaxed) as usize
                 && !group.is_some_and(Group::has_waiting_worker);
@@ -193,7 +193,10 @@ impl<K: Platform> Machine<K> {
     #[inline(never)]
     fn close_buffers(&mut self, guard: &mut Guard<'_, K>) {
         self.buffering.is_open = false;
-        let Some(all) = self.buffering.buffers.take() else { return };
+        // In a forked child, their scopes are on stacks that may be gone.
+        let Some(all) = self.buffering.buffers.take_if(|_| !guard.platform().is_forked()) else {
+            return;
+        };
         all.is_open.store(false, Ordering::Relaxed);
         for (index, buffer) in all.buffers.iter().enumerate().rev() {
             buffer.0.with(|buffer| {
@@ -233,7 +236,7 @@ impl<K: Platform> Machine<K> {
             }
         }
         if !core::mem::replace(&mut self.buffering.is_open, true) {
-            all.is_open.store(true, Ordering::Release);
+            all.is_open.store(true, Ordering::Relaxed);
         }
         true
     }

@@ -214,9 +214,12 @@ impl Lanes {
         lane: usize,
         guard: &Guard<'_, K>,
     ) -> bool {
-        let Some(job) = self.states[lane].waiting.get(target, guard) else { return false };
-        let mut own = chain(&job.extras)
-            .skip(job.lanes_held.into())
+        let lanes_of = |job: &Meta| (job.extras.lane_only(), job.lanes_held);
+        let Some((extras, held)) = self.states[lane].waiting.get(target, guard, lanes_of) else {
+            return false;
+        };
+        let mut own = chain(&extras)
+            .skip(held.into())
             .filter(|lane| guard.count_role(lane.waiting_for_itself(), true) > 0);
         own.any(|lane| {
             self.has_helper = true;

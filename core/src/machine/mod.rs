@@ -209,7 +209,7 @@ impl<K: Platform> Machine<K> {
         self.load() < self.capacity
     }
 
-    /// Step one of admission, and `grow_first`.
+    /// Whether a new task starts a worker first: below core size, or with `grow_first` when none is idle.
     #[inline]
     fn grows_before_placing(&self) -> bool {
         let count = self.ctl.count();
@@ -230,7 +230,7 @@ impl<K: Platform> Machine<K> {
 
     /// Counts a worker before it starts, or two submitters could both see room for one more.
     fn add_worker(&mut self) -> NewWorker {
-        let id = self.workers.free_slot(self.ctl.count(), self.settings.max_size);
+        let id = self.workers.slot_for_new_worker(self.ctl.count(), self.settings.max_size);
         self.set_count(self.ctl.count() + 1);
         if !K::RESIDENT && self.workers[id].phase != Phase::Leaving {
             self.workers.set_phase(id, Phase::Starting);

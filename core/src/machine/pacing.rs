@@ -18,8 +18,10 @@ const CUSHION: usize = if cfg!(loom) { 4 } else { 8192 };
 /// How far the queue drains during a pause.
 const STEP: usize = if cfg!(loom) { 2 } else { 512 };
 
-/// A queue that gets no shorter in this time is not draining.
+/// A queue that gets no shorter in this time is not draining. The more memory is at stake, the longer
+/// it is given: a microsecond more for each task that the limit was raised by.
 const PATIENCE: Duration = Duration::from_millis(10);
+const MOST_PATIENCE: Duration = Duration::from_millis(250);
 
 pub(super) struct Pacing {
     /// How far the limit has been raised.
@@ -74,7 +76,8 @@ impl<K: Platform> Machine<K> {
         } else if may_drain && now < until {
             return Some(until);
         } else if may_drain && load < last_load {
-            return Some(pause.seen.insert((load, now.plus(PATIENCE))).1);
+            let patience = PATIENCE + Duration::from_micros(self.pacing.raised as u64);
+            return Some(pause.seen.insert((load, now.plus(patience.min(MOST_PATIENCE)))).1);
         } else {
             let excess = load.saturating_sub(self.capacity + CUSHION);
             self.pacing.raised = excess + (CUSHION / 2).max(excess / 4);

@@ -185,8 +185,7 @@ impl JobQueue {
         list: usize,
         guard: &Guard<'_, K>,
     ) -> bool {
-        list == KEPT
-            && self.lists[KEPT].get(target, guard).is_some_and(|job| job.class == Class::Batch)
+        list == KEPT && self.lists[KEPT].get(target, guard, |job| job.class) == Some(Class::Batch)
     }
 
     /// Takes out a job that is `wanted`, searching from the newest.

@@ -179,7 +179,9 @@ impl<K: Platform> Machine<K> {
         job.meta_mut().arrival = timers.arrivals;
         match due {
             Due::At(due) => {
-                job.meta_mut().time = due;
+                // One that would be too late is due to be dropped.
+                job.meta_mut().time =
+                    job.meta().extras.deadline.get().map_or(due, |end| end.min(due));
                 job.set_place(Place::Timers(PENDING));
                 timers.lists[PENDING].insert(job, SortKey::Time);
             }
@@ -348,7 +350,7 @@ impl<K: Platform> Machine<K> {
 
     pub(super) fn due_of(&self, target: &Tracked, guard: &Guard<'_, K>) -> Option<Due> {
         let Place::Timers(list @ (PENDING | UNSTARTED)) = target.place() else { return None };
-        let time = self.timers.lists[list].get(target, guard)?.time;
+        let time = self.timers.lists[list].get(target, guard, |job| job.time)?;
         Some(if list == PENDING { Due::At(time) } else { Due::After(time.as_nanos()) })
     }
 

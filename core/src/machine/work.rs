@@ -17,8 +17,7 @@ pub(crate) enum Next {
     Run(Job),
     /// Sleep until woken, or until [`Turn::wakes_at`]. Then call [`Machine::look`].
     Sleep,
-    /// Call `look` at once. The deferred actions of this hold run user code, which may use up a
-    /// wake-up.
+    /// Call `look` before sleeping: user code after this hold may take the wake-up token.
     LookAgain,
     /// Move the due timers to the queue, then call `look`.
     FireTimers,

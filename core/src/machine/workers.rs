@@ -110,7 +110,7 @@ impl<T> Workers<T> {
 
     /// A slot for one more than `counted` workers. A worker holds its place until its thread is gone,
     /// so at the `max` size this is the slot of one that is on its way out.
-    pub(super) fn free_slot(&mut self, counted: usize, max: usize) -> WorkerId {
+    pub(super) fn slot_for_new_worker(&mut self, counted: usize, max: usize) -> WorkerId {
         let in_use = counted + self.leaving + self.exiting;
         let phase = match () {
             () if in_use < max => Phase::Vacant,

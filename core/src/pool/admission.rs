@@ -26,7 +26,7 @@ impl<P: Port> PoolHandle<P> {
         submission: &mut Submission<'_>,
         when_full: WhenFull,
     ) -> Result<Admission, RejectError> {
-        self.describe(submission);
+        self.prepare(submission);
         if P::Storage::LIMITS.grows() && self.engine().try_accept(submission) {
             return Ok(Admission::Accepted);
         }
@@ -200,7 +200,7 @@ impl<K: Platform> Engine<K> {
             return Verdict::Refused(RejectError::forked());
         }
         loop {
-            let mut verdict = self.lock_on_time(|machine, guard| {
+            let mut verdict = self.lock_after_due_timers(|machine, guard| {
                 priority = machine.waiting_priority(priority);
                 attempt(machine, request, guard)
             });

@@ -108,7 +108,7 @@ impl<P: Port> Pool<P> {
         handle.execute_by::<Plain, F>(task, |submission| {
             let mut request = Request::new(WhenFull::Wait);
             request.gives_up = handle.engine().deadline(limit);
-            handle.describe(submission);
+            handle.prepare(submission);
             handle.engine().admit(submission, request).unwrap_or_else(|| broken())
         })
     }

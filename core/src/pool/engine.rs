@@ -24,6 +24,9 @@ use crate::{
     usage,
 };
 
+/// Nobody is notified there, so waiters look for themselves.
+const POLL_IN_FORKED_CHILD: Duration = Duration::from_millis(1);
+
 /// All of a pool that does not depend on its capacities.
 #[repr(C)]
 pub(crate) struct Engine<K: Platform> {
@@ -90,7 +93,7 @@ impl<K: Platform> Engine<K> {
 
     /// As [`lock`](Self::lock), for a decision that must see the due timers in the queue.
     #[inline(always)]
-    pub(crate) fn lock_on_time<R>(
+    pub(crate) fn lock_after_due_timers<R>(
         &self,
         section: impl FnOnce(&mut Machine<K>, &mut Guard<'_, K>) -> R,
     ) -> R {
@@ -198,7 +201,7 @@ impl<K: Platform> Engine<K> {
             pin!(Waiter::new(&self.monitor, queue, priority, Some(self.platform().current())));
         let waiter = waiter.into_ref();
         loop {
-            let (until, must_look_again) = self.lock_on_time(|machine, guard| {
+            let (until, must_look_again) = self.lock_after_due_timers(|machine, guard| {
                 let until = check(machine, guard, waiter.was_notified(guard));
                 if until.is_some() {
                     waiter.register(guard);
@@ -212,6 +215,10 @@ impl<K: Platform> Engine<K> {
             match until {
                 None => return,
                 Some(_) if must_look_again => {}
+                Some(_) if self.platform().is_forked() => {
+                    let until = self.deadline(POLL_IN_FORKED_CHILD);
+                    self.platform().park(waiter.thread(), Some(until), reason);
+                }
                 Some(until) => self.platform().park(waiter.thread(), until.as_deadline(), reason),
             }
         }
@@ -282,14 +289,14 @@ impl<K: Platform> Engine<K> {
 
     #[inline]
     pub(super) fn hooks(&self) -> Option<HooksRef> {
-        let has_hooks = self.has_hooks.load(Ordering::Acquire) && usage::HOOKS.is_used();
+        let has_hooks = self.has_hooks.load(Ordering::Relaxed) && usage::HOOKS.is_used();
         has_hooks.then(|| self.hold(|machine, _| machine.user.hooks.clone()))?
     }
 
     pub(super) fn set_hooks(&self, hooks: HooksRef) {
         let old = self.hold(|machine, _| machine.user.hooks.replace(hooks));
         usage::HOOKS.enable();
-        self.has_hooks.store(true, Ordering::Release);
+        self.has_hooks.store(true, Ordering::Relaxed);
         mem::drop(old);
     }
 
@@ -329,12 +336,14 @@ impl<K: Platform> Runtime for Engine<K> {
     }
 
     fn sleep_until(&self, end: Instant, context: &Context<'_>) -> Result<(), Interrupted> {
-        if let Some(sleep) = context.task.and(self.tasks.get()).and_then(|ops| ops.sleep) {
+        let can_be_cancelled = context.task.is_some() || context.group.is_some();
+        if let Some(sleep) = self.tasks.get().and_then(|ops| ops.sleep).filter(|_| can_be_cancelled)
+        {
             return sleep(self, end, context);
         }
         // Only a shutdown interrupts a job that has no handle, and it wakes every worker.
         let me = self.platform().current();
-        while !context.is_interrupted() {
+        while !self.hold(|_, _| context.is_interrupted()) {
             if self.platform().now() >= end {
                 return Ok(());
             }

@@ -199,7 +199,7 @@ impl<P: Port> PoolHandle<P> {
         waker: &mut Option<Waker>,
     ) -> Result<TaskHandle<C::Output, P>, Rejected<F>> {
         self.submit_by::<C, F>(task, |submission| {
-            self.describe(submission);
+            self.prepare(submission);
             ticket.admit(submission, waker)
         })
     }

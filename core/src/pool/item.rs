@@ -100,7 +100,7 @@ impl<K: Platform> Engine<K> {
             });
         let fate = Fate::of(&outcome);
         self.contain(|| drop(outcome));
-        self.lock_on_time(|machine, guard| {
+        self.lock_after_due_timers(|machine, guard| {
             machine.next_after_item(job, fate, &mut runner.turn, guard)
         })
     }

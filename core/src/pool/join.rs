@@ -42,7 +42,7 @@ pub(crate) struct Joinable<T> {
     /// Taken only by `release`.
     join: Option<JoinRef<T>>,
     pub(crate) deadline: Deadline,
-    /// What the task shares with the one that submitted it.
+    /// The lane that it shares with its submitter, to detect a join that could never end.
     own_lane: OwnLane,
     pub(crate) is_periodic: bool,
 }
@@ -334,7 +334,8 @@ impl<K: Platform> Engine<K> {
         }
         match self.lock(|machine, guard| machine.cancel(task, guard)) {
             Withdrawal::Removed(job) => {
-                self.discard(job, JoinError::CANCELLED);
+                // Its closure may hold a handle that cancels in turn, and so on down a chain.
+                self.platform().run_nested(|| self.discard(job, JoinError::CANCELLED));
                 Cancel::Removed
             }
             Withdrawal::Interrupted => Cancel::Interrupted,

@@ -122,9 +122,9 @@ impl<P: Port> PoolHandle<P> {
         self.engine()
     }
 
-    /// Gives a submission what this handle adds to each task.
+    /// Gives a submission what this handle adds to each task, and in growing storage its cell.
     #[inline]
-    pub(crate) fn describe(&self, submission: &mut Submission<'_>) {
+    pub(crate) fn prepare(&self, submission: &mut Submission<'_>) {
         submission.options = self.0.options();
         submission.extras = self.0.extras();
         if P::Storage::LIMITS.grows() {

@@ -159,7 +159,7 @@ impl<P: Port> PoolHandle<P> {
 impl<K: Platform> Engine<K> {
     fn stats(&self) -> Stats {
         let (stats, timing) =
-            self.lock_on_time(|machine, guard| (machine.stats(), machine.timing(guard)));
+            self.lock_after_due_timers(|machine, guard| (machine.stats(), machine.timing(guard)));
         Stats { timing: timing.map(Into::into), ..stats }
     }
 

@@ -122,8 +122,9 @@ impl<K: Platform> Engine<K> {
         if self.platform().is_forked() {
             return None;
         }
-        let (entered, running) =
-            self.lock_on_time(|machine, guard| (machine.close(closing, guard), machine.active()));
+        let (entered, running) = self.lock_after_due_timers(|machine, guard| {
+            (machine.close(closing, guard), machine.active())
+        });
         entered.into_iter().for_each(|state| self.emit(Event::Entered(state)));
         self.in_role(WaitQueue::ENDING, || {
             while let Some(timer) = self.lock(|machine, guard| machine.take_cancelled_timer(guard))

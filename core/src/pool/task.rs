@@ -15,7 +15,8 @@ use crate::{
         job::Job,
         lock::Guard,
         scope::Group,
-        task::{EmptyCell, Finished},
+        task::{EmptyCell, Finished, Task},
+        wait::WaitQueue,
     },
     sync::{self, Ordering, Panic},
     time::Instant,
@@ -86,7 +87,7 @@ impl<K: Platform> Engine<K> {
     ) -> Result<Next, Job> {
         let lane = extras.lane_only();
         (job.meta_mut().extras, job.meta_mut().lanes_held) = (core::mem::replace(extras, lane), 0);
-        let outcome = self.lock_on_time(|machine, guard| {
+        let outcome = self.lock_after_due_timers(|machine, guard| {
             machine.rearm(job, period, guard).map_or(Ok(()), Err)?;
             machine.count(Fate::Returned);
             Ok(machine.next(&mut runner.turn, extras, guard))
@@ -124,7 +125,7 @@ impl<K: Platform> Engine<K> {
 
     /// A cancel notifies the task's queue, and whatever interrupts several tasks notifies all.
     fn sleep_in_task(&self, end: Instant, context: &Context<'_>) -> Result<(), Interrupted> {
-        let queue = context.task.unwrap_or_else(|| sync::broken()).wait_queue();
+        let queue = context.task.map_or(WaitQueue::about(context), Task::wait_queue);
         if self.wait_until(queue, end, |_, _| context.is_interrupted()) {
             Err(Interrupted)
         } else {
@@ -141,7 +142,7 @@ impl<K: Platform> Engine<K> {
     fn finish(&self, mut job: Job, then: &mut Then<'_, K>) -> Next {
         loop {
             self.drop_unwanted_result(&mut job);
-            let outcome = self.lock_on_time(|machine, guard| {
+            let outcome = self.lock_after_due_timers(|machine, guard| {
                 machine.free_timer_slot(&mut job);
                 let Finished { waker, cell, scope_owner } = job.finish(guard)?;
                 scope_owner.into_iter().for_each(|queue| guard.notify_all(queue));

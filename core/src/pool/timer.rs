@@ -150,7 +150,7 @@ impl<P: Port> PoolHandle<P> {
             );
         }
         self.submit_by::<C, F>(task, |submission| {
-            self.describe(submission);
+            self.prepare(submission);
             submission.class = class;
             self.engine().schedule(submission, delay).map(|()| Admission::Accepted)
         })

@@ -196,7 +196,7 @@ impl<K: Platform> Engine<K> {
     #[cfg_attr(not(feature = "alloc"), inline(never), expect(unused_mut))]
     fn end_closure(&self, mut job: Job, fate: Fate, extras: Extras, turn: &mut Turn) -> Next {
         let held = &extras;
-        let next = self.lock_on_time(
+        let next = self.lock_after_due_timers(
             #[inline(always)]
             move |machine, guard| {
                 machine.count(fate);

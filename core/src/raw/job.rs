@@ -157,7 +157,7 @@ impl Header {
 pub(crate) struct Tracked {
     pub(super) header: Header,
     pub(super) pool: AtomicUsize,
-    /// Only a hint of where to look: every container checks for itself.
+    /// Which list to ask for it. Asking the wrong one spoils the counts, but no memory.
     place: AtomicU32,
 }
 

@@ -118,13 +118,20 @@ impl JobList {
         self.links.remove(&target.header.link).map(|link| self.give_up(link))
     }
 
-    /// The meta of `target`, which the caller believes to be here.
-    pub(crate) fn get<K: Platform>(&self, target: &Tracked, guard: &Guard<'_, K>) -> Option<&Meta> {
+    /// Reads the meta of `target`, which the caller believes to be here. `read` captures nothing, so it
+    /// cannot change the list that the job is really in.
+    #[inline]
+    pub(crate) fn get<K: Platform, R>(
+        &self,
+        target: &Tracked,
+        guard: &Guard<'_, K>,
+        read: fn(&Meta) -> R,
+    ) -> Option<R> {
         guard.check(target.pool());
         let link = &target.header.link;
         let is_first = self.links.first().is_some_and(|first| core::ptr::eq(first.as_ptr(), link));
         // SAFETY: it is in a list of this pool, whose lock we hold.
-        (is_first || link.previous().is_some()).then(|| unsafe { &**target.header.meta.get() })
+        (is_first || link.previous().is_some()).then(|| read(unsafe { &*target.header.meta.get() }))
     }
 
     /// In a sorted list, the first of those with the highest key.

@@ -17,8 +17,8 @@
 //! | `named_ref` | a static pool's handle and a name, in two words |
 //! | `current` | the running task's context, for `std` |
 //!
-//! One rule spans them: a job belongs to one pool, and is put only into that pool's containers. No
-//! code in this crate has two pools' jobs in hand at once.
+//! One rule is left to the callers: a job goes only to its own pool's lists and `Memory`. No code in
+//! this crate has two pools in hand at once.
 #![allow(unsafe_code)]
 
 pub(crate) mod current;

@@ -5,6 +5,7 @@
 //! 3. [`with_scope`] returns or unwinds only once the count is zero. A panic out of the wait itself
 //!    aborts, since jobs may still borrow what unwinding would free.
 //! 4. A job does not touch its group after it has left the count.
+//! 5. A group's `outer` counts the task that opened its scope, and so outlives it.
 
 use core::{marker::PhantomData, ptr::NonNull};
 
@@ -79,6 +80,7 @@ pub(crate) fn with_scope<'env, P: Port, T, R>(
 pub(crate) struct Group {
     count: CachePadded<AtomicU32>,
     pool: PoolId,
+    outer: Outer,
     /// Those that wait in the machine, oldest first.
     unstarted: Links,
     /// The scope's owner, if that is a worker. It then runs queued jobs while it waits.
@@ -93,12 +95,21 @@ pub(crate) struct Group {
     pub(crate) panic: Guarded<Panic>,
 }
 
+/// The group of the task that opened a scope.
+struct Outer(Option<NonNull<Group>>);
+
+// SAFETY: it stands for a `&Group` (rule 5).
+unsafe impl Send for Outer {}
+// SAFETY: as above.
+unsafe impl Sync for Outer {}
+
 impl Group {
     #[inline]
     fn new(pool: PoolId, worker: Option<WorkerId>) -> Self {
         Self {
             count: CachePadded(AtomicU32::new(0)),
             pool,
+            outer: Outer(super::current::with(|context| context?.group.map(NonNull::from))),
             unstarted: Links::new(),
             worker,
             is_cancelled: AtomicBool::new(false),
@@ -115,10 +126,13 @@ impl Group {
         self.count.0.load(Ordering::Acquire) < ONE_JOB
     }
 
-    /// Whoever sees the flag also sees what was written before the cancel.
+    /// Whether it is, or a scope round it. Whoever sees a flag also sees what was written before the cancel.
     #[inline]
     pub(crate) fn is_interrupted(&self) -> bool {
-        self.is_interrupted.load(Ordering::Acquire)
+        // SAFETY: by rule 5.
+        let outer = |group: &&Self| group.outer.0.map(|outer| unsafe { outer.as_ref() });
+        core::iter::successors(Some(self), outer)
+            .any(|group| group.is_interrupted.load(Ordering::Acquire))
     }
 
     /// Where the owner sleeps.

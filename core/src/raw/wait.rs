@@ -4,6 +4,7 @@
 //! 2. A waiter that has been listed takes the lock before it goes, so whoever notified it may use it
 //!    until the end of that hold.
 //! 3. A waiter is listed only in its own pool, so all the nodes there have one type.
+//! 4. A forked child follows no link: the waiters' threads are gone, and their stacks may be too.
 
 use core::{
     cell::Cell,
@@ -170,7 +171,8 @@ impl<'a, K: Platform, T> Waiter<'a, K, T> {
             me.arrival.set(queues.arrivals.replace(queues.arrivals.get().wrapping_add(1)));
             self.is_waiting.store(true, Relaxed);
         }
-        let list = queues.list(self.list);
+        me.list.set(Some(self.list));
+        let Some(list) = guard.waiters(self.list) else { return };
         // SAFETY: members are alive and of this type (rules 1 and 3). Our node is in no list, and
         // stays in place until it is off this one (rule 1).
         unsafe {
@@ -181,7 +183,6 @@ impl<'a, K: Platform, T> Waiter<'a, K, T> {
             });
             list.insert_after(previous, NonNull::from(me).cast());
         }
-        me.list.set(Some(self.list));
     }
 
     /// Gives back the old waker, which is user code to drop after the lock.
@@ -198,8 +199,8 @@ impl<'a, K: Platform, T> Waiter<'a, K, T> {
     #[inline(never)]
     fn unlink(&self, guard: &Guard<'_, K>) {
         self.check(guard);
-        if let Some(list) = self.node.list.take() {
-            guard.base.waiters.list(list).remove(&self.node.link);
+        if let Some(list) = self.node.list.take().and_then(|list| guard.waiters(list)) {
+            list.remove(&self.node.link);
         }
     }
 
@@ -230,7 +231,13 @@ unsafe fn node<'a, K: Platform>(link: LinkPtr) -> &'a Node<K::Thread> {
     unsafe { link.cast().as_ref() }
 }
 
-impl<K: Platform> Guard<'_, K> {
+impl<'a, K: Platform> Guard<'a, K> {
+    /// The one way to a list's links (rule 4).
+    #[inline]
+    fn waiters(&self, list: u8) -> Option<&'a Links> {
+        (!self.base.platform.is_forked()).then(|| self.base.waiters.list(list))
+    }
+
     /// May be true of a topic that has no waiter.
     #[inline]
     pub(crate) fn has_waiters(&self, queue: WaitQueue) -> bool {
@@ -261,7 +268,7 @@ impl<K: Platform> Guard<'_, K> {
     #[inline(never)]
     fn notify_list(&mut self, list: u8, topic: Option<usize>, mut most: usize) {
         let queues = &self.base.waiters;
-        let mut next = queues.list(list).first();
+        let mut next = self.waiters(list).and_then(Links::first);
         while let Some(link) = next.filter(|_| most > 0) {
             // SAFETY: it is listed.
             let node = unsafe { node::<K>(link) };
@@ -295,7 +302,7 @@ impl<K: Platform> Guard<'_, K> {
 
     /// The waker of the next notified future. It is user code, for after the lock.
     pub(crate) fn next_waker(&mut self) -> Option<Waker> {
-        let link = self.base.waiters.list(WaitQueue::NOTIFIED_FUTURES.list).pop_front()?;
+        let link = self.waiters(WaitQueue::NOTIFIED_FUTURES.list)?.pop_front()?;
         // SAFETY: it was listed until now.
         let node = unsafe { node::<K>(link) };
         node.list.set(None);
@@ -315,7 +322,7 @@ impl<K: Platform> Guard<'_, K> {
     fn nodes(&self, list: u8) -> impl Iterator<Item = &Node<K::Thread>> {
         // SAFETY: it is listed.
         let node = |link| unsafe { node::<K>(link) };
-        let first = self.base.waiters.list(list).first().map(node);
+        let first = self.waiters(list).and_then(Links::first).map(node);
         core::iter::successors(first, move |previous| previous.link.next().map(node))
     }
 }

@@ -234,6 +234,13 @@ impl<const R: bool> World<'_, R> {
             [Phase::Idle, Phase::Busy, Phase::Starting].map(|it| workers(machine, &[it]));
         assert_eq!((machine.ctl.count(), machine.live()), (idle + busy + starting, idle + busy));
         assert_eq!(machine.workers.newest_idle().is_some(), idle > 0);
+        if machine.buffering.is_open() {
+            let is_full = (busy, machine.ctl.count()) == (machine.settings.max_size, busy);
+            assert!(
+                is_full && machine.ctl.is_running() && machine.queue.has_only_batch_jobs(),
+                "the buffers are open only while admission has nothing to decide"
+            );
+        }
         if !machine.is_stopped() {
             let queued = view.waiting(|job| !matches!(job.place, Place::Lane(_)));
             assert!(idle == 0 || queued == 0, "no worker is idle while a job is queued");
@@ -296,8 +303,9 @@ impl<const R: bool> World<'_, R> {
             let is_stale = self.platform().is_stale.load(Relaxed);
             let Some(first_waking) = first_waking else {
                 let queued = view.waiting(|job| !matches!(job.place, Place::Lane(_)));
-                let least =
-                    if settings.grow_first { settings.max_size } else { settings.core_size };
+                let has_stuck_timer = machine.first_due().is_some() && !machine.has_room();
+                let grows = settings.grow_first || has_stuck_timer;
+                let least = if grows { settings.max_size } else { settings.core_size };
                 let has_work = queued > 0 || machine.first_due().is_some();
                 let may_lag =
                     self.scenario.spawns_fail || !self.scenario.from_interrupts.is_empty();
@@ -312,17 +320,21 @@ impl<const R: bool> World<'_, R> {
                 Some(due) => assert!(first_waking <= due || is_stale, "the first timer is watched"),
                 None if machine.lanes.has_any_caller() => {}
                 None => assert!(
-                    !machine.has_surplus() || first_waking != Instant::NEVER,
-                    "a surplus worker will retire"
+                    !machine.has_surplus()
+                        || first_waking <= self.platform().now().plus(settings.keep_alive),
+                    "a surplus worker will retire on time"
                 ),
             }
         });
         // A blocked submitter is not woken only to be told that the last result slot has gone.
-        if self.scenario.is_fixed && self.handles.len() >= Fixed::LIMITS.results {
-            return;
-        }
-        let sleepers: Vec<_> =
-            (0..self.threads.len()).filter(|it| self.wakes_at(*it).is_some()).collect();
+        let is_out_of_cells = self.scenario.is_fixed && self.handles.len() >= Fixed::LIMITS.results;
+        let would_be_refused = |thread: usize| {
+            let needs_cell =
+                |it: &Frame| matches!(it, Frame::Ask(Call::Submit(it), ..) if it.has_handle);
+            is_out_of_cells && self.threads[thread].stack.iter().any(needs_cell)
+        };
+        let is_sleeper = |it: &usize| self.wakes_at(*it).is_some() && !would_be_refused(*it);
+        let sleepers: Vec<_> = (0..self.threads.len()).filter(is_sleeper).collect();
         for thread in sleepers {
             let frames = |world: &Self| {
                 world.threads[thread].stack.iter().map(core::mem::discriminant).collect::<Vec<_>>()

@@ -115,6 +115,10 @@ impl Scenario {
         Self { clients: 2, ..self }
     }
 
+    fn three_clients(self) -> Self {
+        Self { clients: 3, ..self }
+    }
+
     fn tasks_call(self, calls: &[Call]) -> Self {
         Self { from_tasks: calls.to_vec(), ..self }
     }
@@ -158,6 +162,8 @@ const TRY: Call = Call::Submit(Spec { has_handle: false, when_full: WhenFull::Re
 const URGENT: Call = Call::Submit(Spec { priority: 1, ..TASK });
 const SPAWN: Call = Call::Submit(SCOPED);
 const LANE: Call = Call::Submit(IN_LANE);
+const NESTED: Call = Call::Submit(Spec { lane: Some(1), ..TASK });
+const HURRIED: Call = Call::Submit(Spec { has_deadline: true, ..IN_LANE });
 const SOON: Call = Call::Submit(TIMER);
 const LATER: Call = Call::Submit(Spec { delay: 2, ..TIMER });
 const PERIODIC: Call = Call::Submit(Spec { class: Class::Periodic, ..TIMER });
@@ -221,7 +227,37 @@ searches! {
     items_from_interrupts_on_a_stale_clock:
         Scenario::new(sizes(1, 1), 1, &[Shutdown]).resident().stalling().interrupts_call(&[POST, POST_AFTER, POST_EVERY, Withdraw]);
     lanes:
-        Scenario::new(sizes(1, 2), 3, &[LANE, Call::Submit(Spec { lane: Some(1), ..TASK }), CANCEL, Stop]);
+        Scenario::new(sizes(1, 2), 3, &[LANE, NESTED, CANCEL, Stop]);
+    a_waiter_that_cannot_use_its_place:
+        Scenario::new(pool(1, 1, Bounded(1), Block), 4, &[SUBMIT, EXECUTE, SOON]).resident().three_clients();
+    a_resize_with_a_blocked_submitter:
+        Scenario::new(pool(1, 1, Bounded(1), Block), 4, &[EXECUTE, Resize(2, 2)]).resident().two_clients();
+    a_resize_during_a_start:
+        Scenario::new(sizes(2, 2), 2, &[EXECUTE, Resize(1, 1)]).two_clients();
+    waiting_for_a_stopped_pool_to_be_idle:
+        Scenario::new(sizes(1, 1), 2, &[EXECUTE, WaitIdle, Stop]).two_clients();
+    a_timer_beside_a_queue_that_fills:
+        Scenario::new(pool(1, 2, Bounded(1), Abort), 3, &[SOON, EXECUTE, SUBMIT]);
+    a_watcher_that_is_surplus:
+        Scenario::new(sizes(2, 2), 1, &[SOON, Prestart, Resize(1, 1), Resize(1, 2)]).resident();
+    an_item_that_is_brought_forward:
+        Scenario::new(sizes(0, 2), 1, &[EXECUTE, POST, Call::Post { delay: Some(3), repeats: false }]).resident();
+    a_worker_that_waits_for_an_item:
+        Scenario::new(sizes(2, 2), 1, &[EXECUTE, POST, POST_AFTER]).resident().tasks_call(&[WaitForItem]);
+    buffers_beside_items_and_interrupts:
+        Scenario::new(pool(2, 2, Bounded(1), Abort), 3, &[SPAWN, POST]).interrupts_call(&[TRY]);
+    buffers_beside_lanes_and_a_resize:
+        Scenario::new(pool(2, 2, Bounded(2), Abort), 4, &[SPAWN, LANE, Resize(1, 1)]);
+    deadlines_in_a_lane:
+        Scenario::new(sizes(1, 2), 2, &[LANE, HURRIED]).timed();
+    lanes_with_blocked_submitters:
+        Scenario::new(pool(1, 2, Bounded(1), Block), 3, &[LANE, EXECUTE]).two_clients();
+    lanes_with_no_queue:
+        Scenario::new(pool(2, 2, HandOff, Block), 3, &[LANE, EXECUTE]).two_clients();
+    a_worker_that_helps_a_lane:
+        Scenario::new(pool(1, 1, Bounded(2), Block), 4, &[EXECUTE, LANE]).tasks_call(&[joined(IN_LANE)]);
+    displacing_in_nested_lanes:
+        Scenario::new(pool(2, 2, Bounded(1), DiscardOldest), 3, &[LANE, NESTED, Prestart]);
     a_lane_on_its_caller:
         Scenario::new(pool(1, 1, Bounded(1), CallerRuns), 4, &[LANE, EXECUTE, Shutdown]).two_clients();
 }

@@ -81,7 +81,7 @@ pub(super) enum Frame {
 }
 
 impl Frame {
-    /// Whether the pool's own code takes this hold with `lock_on_time`.
+    /// Whether the pool's own code takes this hold with `lock_after_due_timers`.
     fn sees_due_timers(&self) -> bool {
         use Frame::*;
         matches!(self, Run(..) | Ask(..) | Join(_) | Close(_) | AwaitTermination(_))

@@ -222,3 +222,9 @@ fn a_scoped_map_borrows_its_items_function_and_results() {
         pool.scope(|scope| Vec::from_iter(scope.map(&words, |word| &word[..length]).flatten()));
     assert_eq!(starts, ["eb", "fl"]);
 }
+
+#[test]
+fn the_widest_window_takes_the_whole_source() {
+    let pool = ThreadPool::fixed(2);
+    assert!(pool.map(0..2000, |n| n).window(usize::MAX).values().eq(0..2000));
+}

@@ -288,3 +288,20 @@ fn a_scope_waits_until_an_unjoined_value_is_dropped() {
         owner.finish();
     }
 }
+
+#[test]
+fn a_panicking_body_interrupts_the_tasks_of_nested_scopes() {
+    let (pool, asleep) = (ThreadPool::new(2), AtomicUsize::new(0));
+    let sleep = || {
+        asleep.fetch_add(1, SeqCst);
+        ebbpool::current::sleep(std::time::Duration::MAX)
+    };
+    let said = panic_of(|| {
+        pool.scope(|outer| {
+            outer.spawn(|| pool.scope(|inner| inner.spawn(sleep).join().unwrap().unwrap_err()));
+            eventually(|| asleep.load(SeqCst) == 1);
+            fail::<()>("body");
+        });
+    });
+    assert_eq!(said, "body");
+}

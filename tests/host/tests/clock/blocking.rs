@@ -169,3 +169,19 @@ fn a_worker_goes_over_the_bound_in_place_of_a_timed_block() {
     let admission = pool.submit(move || handle.execute(|| ()).unwrap()).unwrap();
     assert_eq!((admission.join().unwrap(), pool.elapsed()), (Admission::Accepted, ZERO));
 }
+
+#[test]
+fn slow_tasks_that_drain_steadily_hold_a_fast_spawner_back() {
+    let pool = pool(workers(1));
+    let longest = pool.scope(|scope| {
+        let mut longest = 0;
+        while pool.elapsed() < secs(5) {
+            scope.spawn_with(|context| context.sleep(secs(1) / 40));
+            longest = longest.max(pool.stats().queued);
+            assert!(longest < 40_000);
+        }
+        scope.cancel();
+        longest
+    });
+    assert!(longest > 8192);
+}

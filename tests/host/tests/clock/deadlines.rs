@@ -217,3 +217,12 @@ fn dropping_run_cancels_its_task_wherever_that_is() {
     pool.wait_idle();
     assert_eq!((starts.numbers(), pool.elapsed(), books(&pool)), (vec![0], ZERO, [1, 1, 0]));
 }
+
+#[test]
+fn a_timer_that_would_be_too_late_expires_at_its_deadline() {
+    let pool = pool(workers(1));
+    let timer = pool.with_deadline(MINUTE).schedule(HOUR, || ()).unwrap();
+    pool.shutdown();
+    assert!(pool.await_termination(2 * MINUTE));
+    assert!(timer.join().unwrap_err().is_expired());
+}

@@ -308,3 +308,14 @@ fn fixed_storage_keeps_time_stamps_beyond_32_bits() {
     let timing = pool.stats().timing.unwrap();
     assert_eq!((timing.waited, timing.ran), (HOUR, 2 * HOUR));
 }
+
+#[test]
+fn a_scope_s_cancel_wakes_a_task_that_sleeps_on_its_spawner() {
+    type Tiny = capacities!(workers: 1, queue: 0, closure_bytes: 16, stack_bytes: 256, results: 2);
+    let pool = TestPool::<Tiny, Resident>::builder().build(Config::new()).unwrap();
+    pool.scope(|scope| {
+        scope.spawn_with(|context| context.sleep(secs(1)).map(|()| scope.cancel()));
+        assert!(scope.spawn_with(|context| context.sleep(HOUR)).join().unwrap().is_err());
+    });
+    assert_eq!(pool.elapsed(), secs(1));
+}

@@ -86,3 +86,25 @@ fn a_pool_that_a_child_builds_works_there_and_not_in_a_grandchild() {
         });
     });
 }
+
+#[test]
+fn a_child_leaves_alone_the_stacks_of_the_parent_s_waiters() {
+    alone(|| {
+        let pool = ThreadPool::single();
+        let (busy, queued) = (occupy(&pool, 1), pool.submit(|| ()).unwrap());
+        let joiner = std::thread::spawn(move || queued.join());
+        // Only a joiner that is already asleep can show the fault, and nothing tells when it is.
+        std::thread::sleep(Duration::from_millis(100));
+        in_fork(|| {
+            // The C library gives the vanished threads' stacks to these.
+            let scribble = || _ = std::hint::black_box([0xA5_u8; 64 << 10]);
+            [(); 4]
+                .map(|()| std::thread::spawn(scribble))
+                .into_iter()
+                .for_each(|it| it.join().unwrap());
+            pool.scope(|scope| scope.cancel());
+        });
+        drop(busy);
+        joiner.join().unwrap().unwrap();
+    });
+}

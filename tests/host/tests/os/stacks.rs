@@ -160,3 +160,15 @@ fn a_closure_of_a_megabyte_runs_however_it_reaches_the_worker() {
     // A debug build copies the closure at each call on the submitter's side.
     thread::Builder::new().stack_size(64 << 20).spawn(submit_all).unwrap().join().unwrap();
 }
+
+#[test]
+fn deep_cancels_down_a_chain_of_handles_fit() {
+    let pool = ThreadPool::fixed(1);
+    let _busy = occupy(&pool, 1);
+    let mut last = pool.submit(|| 0).unwrap().cancel_on_drop();
+    for _ in 0..DEEP {
+        last = pool.submit(move || last.join().unwrap() + 1).unwrap().cancel_on_drop();
+    }
+    drop(last);
+    assert_eq!(pool.stats().cancelled, DEEP as u64 + 1);
+}

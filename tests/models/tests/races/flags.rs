@@ -56,3 +56,29 @@ fn whoever_sees_a_task_finished_sees_what_it_did() {
         pool.end();
     });
 }
+
+#[test]
+fn whoever_sees_a_scope_cancelled_or_interrupted_sees_what_came_before_it() {
+    for asks_the_scope in [false, true] {
+        model(move || {
+            let (pool, (written, read)) = (TestPool::new(Config::new()), note());
+            let (started, has_started) = Token::pair();
+            pool.scope(|scope| {
+                let task = scope.spawn_with(move |context| {
+                    started.leave();
+                    let is_told = if asks_the_scope {
+                        scope.is_cancelled()
+                    } else {
+                        context.is_interrupted()
+                    };
+                    !is_told || read.load(Relaxed)
+                });
+                has_started.take();
+                written.store(true, Relaxed);
+                scope.cancel();
+                assert!(task.join().unwrap());
+            });
+            pool.end();
+        });
+    }
+}

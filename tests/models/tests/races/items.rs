@@ -98,3 +98,17 @@ fn a_worker_that_waits_for_a_delayed_item_learns_of_its_new_time() {
         });
     }
 }
+
+#[test]
+fn whoever_finds_an_item_idle_through_another_pool_sees_what_it_did() {
+    model(|| {
+        let (first, second) = (TestPool::new(Config::new()), TestPool::new(Config::new()));
+        let has_run = Arc::new(AtomicBool::new(false));
+        let theirs = Arc::clone(&has_run);
+        let item = item(move || theirs.store(true, Relaxed));
+        first.post(item).unwrap();
+        assert!(!second.wait_for(item, Duration::ZERO) || has_run.load(Relaxed));
+        first.end();
+        second.end();
+    });
+}
