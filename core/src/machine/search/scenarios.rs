@@ -243,7 +243,7 @@ searches! {
     an_item_that_is_brought_forward:
         Scenario::new(sizes(0, 2), 1, &[EXECUTE, POST, Call::Post { delay: Some(3), repeats: false }]).resident();
     a_worker_that_waits_for_an_item:
-        Scenario::new(sizes(2, 2), 1, &[EXECUTE, POST, POST_AFTER]).resident().tasks_call(&[WaitForItem]);
+        Scenario::new(sizes(2, 2), 2, &[EXECUTE, POST]).resident().tasks_call(&[WaitForItem]);
     buffers_beside_items_and_interrupts:
         Scenario::new(pool(2, 2, Bounded(1), Abort), 3, &[SPAWN, POST]).interrupts_call(&[TRY]);
     buffers_beside_lanes_and_a_resize:
@@ -417,5 +417,6 @@ fn long_buffers() {
     }
     search(&Scenario::new(config, 5, &[item_of_map, EXECUTE]).two_clients());
     search(&Scenario::new(config, 4, &[SPAWN, SOON]).timed());
+    search(&Scenario::new(config, 4, &[SPAWN, LANE, HURRIED]).timed());
     search(&Scenario::new(config, 4, &[SPAWN, EXECUTE]).tasks_call(&[SPAWN, joined(SCOPED)]));
 }

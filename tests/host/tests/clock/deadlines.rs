@@ -226,3 +226,25 @@ fn a_timer_that_would_be_too_late_expires_at_its_deadline() {
     assert!(pool.await_termination(2 * MINUTE));
     assert!(timer.join().unwrap_err().is_expired());
 }
+
+#[test]
+fn a_lane_that_has_drained_does_not_hold_a_shutdown_up_until_its_deadlines() {
+    let pool = pool(workers(2));
+    pool.prestart();
+    let lane = pool.with_deadline(HOUR).lane(1);
+    (0..2).for_each(|_| _ = lane.execute(take(1)).unwrap());
+    pool.shutdown();
+    assert!(pool.await_termination(secs(2)));
+}
+
+#[test]
+fn an_idle_worker_drops_a_task_that_expires_behind_a_stuck_one() {
+    let pool = pool(workers(2));
+    pool.prestart();
+    let lane = pool.lane(1);
+    lane.execute(take(3600)).unwrap();
+    pool.settle();
+    let behind = lane.with_deadline(MINUTE).submit(|| ()).unwrap();
+    pool.advance(MINUTE);
+    assert!(behind.is_finished());
+}

@@ -4,10 +4,12 @@ mod support;
 
 mod backend;
 mod blocking;
+mod buffers;
 mod changing;
 mod deadlines;
 mod extremes;
 mod fixed_storage;
+mod futures;
 mod interrupts;
 mod invoke;
 mod items;
