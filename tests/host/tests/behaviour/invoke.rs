@@ -102,15 +102,6 @@ fn invoke_any_cancels_its_tasks_when_it_times_out() {
 }
 
 #[test]
-fn a_winner_ends_invoke_any_before_the_remaining_tasks_are_made() {
-    let pool = tiny(Policy::Abort);
-    // The first has won by the time that the second is made, if it is made at all.
-    let mut tasks = (1..).inspect(|_| pool.wait_idle()).map(|n| move || n);
-    assert_eq!(pool.invoke_any(&mut tasks).unwrap(), 1);
-    assert!(matches!(tasks.next().unwrap()(), 2 | 3));
-}
-
-#[test]
 fn a_refusal_cancels_the_tasks_before_it_and_gives_that_one_back() {
     type Call = fn(&PoolHandle, &mut dyn Iterator<Item = Number>) -> Rejected<Number>;
     type Number = Box<dyn FnOnce() -> i32 + Send>;

@@ -148,3 +148,12 @@ fn a_winner_ends_invoke_any_though_other_tasks_wait_for_room() {
     assert_eq!(pool.invoke_any_timeout(racers(&Log::new(&pool), [2, 9, 9, 9]), HOUR).unwrap(), 2);
     assert_eq!(pool.elapsed(), secs(2));
 }
+
+#[test]
+fn a_winner_ends_invoke_any_before_the_remaining_tasks_are_made() {
+    let pool = pool(ONE);
+    // The first has won by the time that the second is made.
+    let mut tasks = (1..).inspect(|_| pool.settle()).map(|n| move || n);
+    assert_eq!(pool.invoke_any(&mut tasks).unwrap(), 1);
+    assert_eq!(tasks.next().unwrap()(), 3);
+}
