@@ -6,8 +6,48 @@ use ebbpool_core::{Pool, PoolHandle, ThreadSpawner};
 
 use crate::{Builder, Job, OsThreads, ShutdownReport};
 
-/// A pool of OS threads. It has every method of [`PoolHandle`]: the [crate's first page](crate) says
-/// which to pick.
+/// A pool of OS threads. It has every method of [`PoolHandle`](crate::PoolHandle): the
+/// [crate's first page](crate) says which to pick.
+///
+/// - **Running a task:**
+///   [`execute`](#method.execute), [`submit`](#method.submit),
+///   [`execute_with`](#method.execute_with), [`submit_with`](#method.submit_with),
+///   [`try_execute`](#method.try_execute), [`try_execute_on`](#method.try_execute_on),
+///   [`try_submit`](#method.try_submit)
+/// - **Async:**
+///   [`run`](#method.run), [`submit_async`](#method.submit_async),
+///   [`terminated`](#method.terminated)
+/// - **Timers:**
+///   [`schedule`](#method.schedule), [`schedule_at_fixed_rate`](#method.schedule_at_fixed_rate),
+///   [`schedule_with_fixed_delay`](#method.schedule_with_fixed_delay), [`schedule_repeating`](#method.schedule_repeating),
+///   [`delay`](#method.delay)
+/// - **Work items:**
+///   [`post`](#method.post), [`post_after`](#method.post_after),
+///   [`post_every`](#method.post_every), [`withdraw`](#method.withdraw),
+///   [`wait_for`](#method.wait_for)
+/// - **Handles:**
+///   [`handle`](#method.handle), [`named`](#method.named),
+///   [`with_priority`](#method.with_priority), [`with_deadline`](#method.with_deadline),
+///   [`lane`](#method.lane), [`keyed`](#method.keyed)
+/// - **Watching:**
+///   [`stats`](#method.stats), [`running`](#method.running),
+///   [`running_iter`](#method.running_iter), [`settings`](#method.settings),
+///   [`name`](#method.name), [`state`](#method.state)
+/// - **Changing:**
+///   [`reconfigure`](#method.reconfigure), [`prestart`](#method.prestart),
+///   [`set_sizes`](#method.set_sizes), [`set_core_size`](#method.set_core_size),
+///   [`set_max_size`](#method.set_max_size), [`set_keep_alive`](#method.set_keep_alive),
+///   [`allow_core_timeout`](#method.allow_core_timeout), [`set_queue_capacity`](#method.set_queue_capacity),
+///   [`set_policy`](#method.set_policy)
+/// - **Ending:**
+///   [`wait_idle`](#method.wait_idle), [`shutdown`](#method.shutdown),
+///   [`shutdown_now`](#method.shutdown_now), [`shutdown_timeout`](#method.shutdown_timeout),
+///   [`await_termination`](#method.await_termination), [`detach`](#method.detach)
+/// - **Batches:**
+///   [`scope`](#method.scope), [`map`](#method.map),
+///   [`map_unordered`](#method.map_unordered), [`completions`](#method.completions),
+///   [`invoke_all`](#method.invoke_all), [`invoke_all_timeout`](#method.invoke_all_timeout),
+///   [`invoke_any`](#method.invoke_any), [`invoke_any_timeout`](#method.invoke_any_timeout)
 ///
 /// Dropping it shuts the pool down, and waits until the queue has drained, the timers that run once
 /// have run, and every thread is gone, thread-locals included. During a panic it interrupts the tasks

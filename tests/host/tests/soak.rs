@@ -490,7 +490,8 @@ impl Player<'_> {
                 let own = target.clone();
                 let batch = move || match kind {
                     27 => own.map_in_order(1 << size, window),
-                    _ => own.grow_tree(size),
+                    // The root runs in the scope's body, which is in no lane, so it must be no leaf.
+                    _ => own.grow_tree(size.max(1)),
                 };
                 if random.bool() {
                     batch();
