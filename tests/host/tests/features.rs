@@ -140,7 +140,7 @@ fn growth_retirement_and_shutdown_are_events() {
 }
 
 #[test]
-fn each_rejection_is_one_event_and_a_task_that_runs_in_place_is_none() {
+fn each_rejection_is_one_event_and_a_task_on_its_caller_or_over_the_bound_is_none() {
     let pool = traced("full", ONE);
     pool.fail_next_spawn();
     for policy in [Policy::Abort; 4].into_iter().chain([
@@ -160,6 +160,7 @@ fn each_rejection_is_one_event_and_a_task_that_runs_in_place_is_none() {
             "WARN ebbpool task refused reason=Saturated",
             "WARN ebbpool task discarded",
             "WARN ebbpool task displaced",
+            "DEBUG ebbpool worker started worker=0",
             "WARN ebbpool task refused reason=ZeroPeriod",
         ]
     );
@@ -200,7 +201,7 @@ fn stats_go_to_json_and_back() {
     let expected = json!({
         "state": "running", "size": 1, "active": 1, "queued": 0, "largest": 1, "core_size": 1,
         "max_size": 1, "queue_capacity": 1, "timers": 0, "completed": 1, "rejected": 1,
-        "panicked": 0, "missed_runs": 0,
+        "panicked": 0, "missed_runs": 0, "accepted": 2, "cancelled": 0, "expired": 0,
         "timing": {
             "waited": seconds(2), "ran": seconds(2), "oldest_queued": null,
             "longest_running": seconds(1),
