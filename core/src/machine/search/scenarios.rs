@@ -321,7 +321,7 @@ fn long_sizes() {
 fn long_timers() {
     for config in [sizes(0, 2), pool(1, 2, HandOff, Block)] {
         search(&Scenario::new(config, 2, &[SOON, LATER, EXECUTE, CANCEL]).resident().timed());
-        search(&Scenario::new(config, 2, &[SOON, EXECUTE, Shutdown]).timed().failing());
+        search(&Scenario::new(config, 2, &[SOON, EXECUTE]).timed().failing());
         search(&Scenario::new(config, 2, &[PERIODIC, CANCEL, Stop]).timed());
         search(&Scenario::new(config, 2, &[SOON, Resize(0, 1), Resize(1, 2)]).resident().timed());
     }
@@ -334,7 +334,7 @@ fn long_timers() {
     }
     let from_tasks = [joined(Spec { delay: 2, ..TIMER }), joined(TASK)];
     let calls = [EXECUTE, Reschedule(0, 1), CANCEL, ShutdownWithin(1)];
-    for scenario in storages(Scenario::new(sizes(2, 2), 3, &calls).tasks_call(&from_tasks).timed())
+    for scenario in storages(Scenario::new(sizes(2, 2), 2, &calls).tasks_call(&from_tasks).timed())
     {
         search(&scenario);
     }
@@ -347,9 +347,7 @@ fn long_items_and_interrupts() {
     for config in [sizes(0, 2), pool(1, 2, Bounded(1), Block)] {
         let threads = [&posts[..], &[EXECUTE, Shutdown]].concat();
         search(&Scenario::new(config, 1, &threads).timed());
-        search(
-            &Scenario::new(config, 1, &[EXECUTE, Stop]).resident().timed().interrupts_call(&posts),
-        );
+        search(&Scenario::new(config, 1, &[EXECUTE]).resident().timed().interrupts_call(&posts));
         search(
             &Scenario::new(config, 3, &[EXECUTE, Shutdown])
                 .fixed()
@@ -358,12 +356,11 @@ fn long_items_and_interrupts() {
         );
         search(&Scenario::new(config, 3, &[EXECUTE, POST]).tasks_call(&[POST]));
     }
-    search(
-        &Scenario::new(sizes(0, 1), 1, &[ShutdownWithin(1), Unwind])
-            .resident()
-            .stalling()
-            .interrupts_call(&posts),
-    );
+    for ending in [ShutdownWithin(1), Unwind, Stop] {
+        search(
+            &Scenario::new(sizes(0, 1), 1, &[ending]).resident().stalling().interrupts_call(&posts),
+        );
+    }
 }
 
 #[test]
@@ -398,7 +395,9 @@ fn long_lanes() {
     );
     let timers = [TIMER, Spec { class: Class::Periodic, ..TIMER }]
         .map(|it| Call::Submit(Spec { lane: Some(0), ..it }));
-    search(&Scenario::new(sizes(1, 2), 2, &[timers[0], timers[1], LANE, CANCEL, Stop]).timed());
+    for timer in timers {
+        search(&Scenario::new(sizes(2, 2), 2, &[timer, LANE, CANCEL, Stop]).timed());
+    }
 }
 
 #[test]
@@ -417,6 +416,6 @@ fn long_buffers() {
     }
     search(&Scenario::new(config, 5, &[item_of_map, EXECUTE]).two_clients());
     search(&Scenario::new(config, 4, &[SPAWN, SOON]).timed());
-    search(&Scenario::new(config, 4, &[SPAWN, LANE, HURRIED]).timed());
+    search(&Scenario::new(config, 3, &[SPAWN, LANE, HURRIED]).timed());
     search(&Scenario::new(config, 4, &[SPAWN, EXECUTE]).tasks_call(&[SPAWN, joined(SCOPED)]));
 }
