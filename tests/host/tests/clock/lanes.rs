@@ -61,6 +61,16 @@ fn a_worker_that_starts_for_a_full_queue_keeps_the_lanes_order() {
 }
 
 #[test]
+fn a_task_that_its_lane_lets_in_tries_a_failed_start_again() {
+    let (pool, starts) = watched(workers(2));
+    starts.give(&pool.lane(1), 0..2);
+    pool.fail_next_spawn();
+    pool.execute(starts.task(9, 60)).unwrap();
+    pool.wait_idle();
+    assert_eq!(starts.take(), [(0, 0), (9, 1), (1, 1)]);
+}
+
+#[test]
 fn a_full_queue_applies_each_policy_to_a_lanes_task() {
     let cases = [
         (Policy::Abort, None, 0, vec![0, 1, 2]),
@@ -252,6 +262,24 @@ fn the_only_worker_runs_a_lane_that_it_waits_for() {
         assert_eq!(pool.submit(move || batch(&lane)).unwrap().join().unwrap(), 6);
         books(&pool);
     }
+}
+
+#[test]
+fn a_worker_that_owns_a_scope_wakes_to_clear_the_lane_for_a_new_task() {
+    let (pool, starts) = watched(workers(2));
+    let (lane, ahead, scoped) = (pool.lane(2), starts.task(0, 0), starts.task(1, 0));
+    let owner = pool.submit(move || {
+        lane.scope(|scope| {
+            scope.spawn(|| {
+                take(1)();
+                lane.execute(ahead).unwrap();
+                scope.spawn(scoped);
+                take(60)();
+            });
+        });
+    });
+    owner.unwrap().join().unwrap();
+    assert_eq!(starts.take(), [(0, 1), (1, 1)]);
 }
 
 #[test]

@@ -219,3 +219,17 @@ fn a_timer_waits_for_a_busy_worker_if_no_other_can_start() {
     pool.schedule(secs(5), || ()).unwrap().join().unwrap();
     assert_eq!((pool.elapsed(), pool.stats().largest), (secs(9), 1));
 }
+
+#[test]
+fn a_timer_that_comes_due_tries_a_failed_start_again() {
+    let pool = pool(workers(2));
+    load(&pool, 1, HOUR);
+    pool.fail_next_spawn();
+    let timer = pool.schedule(secs(5), || ()).unwrap();
+    pool.advance(secs(6));
+    assert!(!timer.is_finished());
+    // No worker is free, so it is this call that finds the timer due.
+    assert_eq!(pool.stats().timers, 0);
+    timer.join().unwrap();
+    assert_eq!((pool.elapsed(), pool.stats().largest), (secs(6), 2));
+}
