@@ -37,10 +37,9 @@ const MOST_TASKS: usize = 1 << 20;
 const MOST_WORKERS: usize = 6;
 const PLAYERS: usize = 3;
 
-/// The lock's table of sleeping threads grows, and never shrinks, when the process has more of them
-/// than ever before. It triples each time, so that happens in few rounds however long the run.
-const ROUNDS_THAT_MAY_GROW: usize = 3;
-const BYTES_THAT_MAY_STAY: usize = 32 << 10;
+/// The test harness's own thread allocates too: as the test starts, and to report a slow one.
+const ROUNDS_THAT_MAY_GROW: usize = 2;
+const BYTES_THAT_MAY_STAY: usize = 4 << 10;
 
 const RAN: u8 = 1;
 const DROPPED: u8 = 16;
@@ -589,8 +588,12 @@ fn play_round(seed: u64) -> (usize, usize) {
 
 /// `None` where the system does not tell.
 fn threads() -> Option<usize> {
-    // Wine has the folder too, but not for the calling program.
-    fs::read_dir("/proc/self/task").ok().filter(|_| cfg!(target_os = "linux")).map(Iterator::count)
+    // A listing of `/proc/self/task` can skip a live thread while another ends. Wine has this file too,
+    // but not for the calling program.
+    let status =
+        fs::read_to_string("/proc/self/status").ok().filter(|_| cfg!(target_os = "linux"))?;
+    let count = status.lines().find_map(|line| line.strip_prefix("Threads:"));
+    Some(count.unwrap().trim().parse().unwrap())
 }
 
 fn bytes_held() -> usize {
