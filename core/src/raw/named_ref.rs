@@ -59,3 +59,24 @@ impl<T> Clone for NamedRef<T> {
 }
 
 impl<T> Copy for NamedRef<T> {}
+
+#[cfg(test)]
+mod tests {
+    use super::NamedRef;
+
+    #[repr(align(64))]
+    struct Target(u8);
+
+    #[test]
+    fn a_long_name_is_cut_between_characters() {
+        const ASCII: &str =
+            "0123456789012345678901234567890123456789012345678901234567890123456789";
+        const CRABS: &str = "🦀🦀🦀🦀🦀🦀🦀🦀🦀🦀🦀🦀🦀🦀🦀🦀🦀";
+        let mut reference = NamedRef::new(&Target(7));
+        assert_eq!(reference.name(), None);
+        for (name, kept) in [(ASCII, 63), (CRABS, 60), ("short", 5), ("", 0)] {
+            reference = reference.named(name);
+            assert_eq!((reference.get().0, reference.name()), (7, Some(&name[..kept])));
+        }
+    }
+}

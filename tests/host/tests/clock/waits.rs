@@ -71,6 +71,15 @@ fn a_shutdown_with_a_limit_drains_until_then_and_reports_the_rest() {
 }
 
 #[test]
+fn a_shutdown_with_a_limit_waits_only_for_the_timers_within_it() {
+    let pool = pool(workers(1));
+    let [soon, late] = [secs(2), HOUR].map(|delay| pool.schedule(delay, || 7).unwrap());
+    let report = pool.shutdown_timeout(secs(5));
+    assert_eq!((report.terminated, report.unrun.len(), pool.elapsed()), (true, 1, secs(2)));
+    assert_eq!((soon.is_finished(), late.is_finished()), (true, false));
+}
+
+#[test]
 fn a_worker_does_not_wait_for_its_own_pool_s_termination() {
     let pool = pool(ONE);
     let handle = pool.handle();
