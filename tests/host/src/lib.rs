@@ -7,6 +7,7 @@ mod manual;
 pub mod shared;
 
 use std::{
+    fs,
     sync::{
         Arc, Condvar, Mutex,
         atomic::{AtomicUsize, Ordering::SeqCst},
@@ -28,6 +29,15 @@ pub fn eventually(mut condition: impl FnMut() -> bool) {
         assert!(start.elapsed() < PATIENCE, "the condition never held");
         thread::yield_now();
     }
+}
+
+/// The number in one `field` of Linux's record of this process. `None` where the system does not tell.
+pub fn process_status(field: &str) -> Option<u64> {
+    // Wine has the file too, but not for the calling program.
+    let status =
+        fs::read_to_string("/proc/self/status").ok().filter(|_| cfg!(target_os = "linux"))?;
+    let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+    Some(value.unwrap().trim_end_matches("kB").trim().parse().unwrap())
 }
 
 /// Holds threads until it is opened.

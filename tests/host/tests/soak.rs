@@ -8,7 +8,7 @@ use std::{
     alloc::System,
     cell::Cell,
     collections::BTreeSet,
-    env, fs, io,
+    env, io,
     ops::{ControlFlow, Range},
     sync::{
         Arc, Mutex,
@@ -23,7 +23,7 @@ use ebbpool::{
     TaskHandle, ThreadPool, WorkItem, current,
 };
 use ebbpool_host_tests::{
-    OnDrop, PATIENCE, eventually, isolation::without_hanging, shared::panic_quietly,
+    OnDrop, PATIENCE, eventually, isolation::without_hanging, process_status, shared::panic_quietly,
 };
 use fastrand::Rng;
 use futures::{FutureExt, executor::block_on};
@@ -587,13 +587,9 @@ fn play_round(seed: u64) -> (usize, usize) {
 }
 
 /// `None` where the system does not tell.
-fn threads() -> Option<usize> {
-    // A listing of `/proc/self/task` can skip a live thread while another ends. Wine has this file too,
-    // but not for the calling program.
-    let status =
-        fs::read_to_string("/proc/self/status").ok().filter(|_| cfg!(target_os = "linux"))?;
-    let count = status.lines().find_map(|line| line.strip_prefix("Threads:"));
-    Some(count.unwrap().trim().parse().unwrap())
+fn threads() -> Option<u64> {
+    // A listing of `/proc/self/task` can skip a live thread while another ends.
+    process_status("Threads")
 }
 
 fn bytes_held() -> usize {

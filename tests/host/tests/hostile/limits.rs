@@ -1,10 +1,8 @@
 //! Threads that the operating system really refuses.
 #![cfg(all(target_os = "linux", not(miri)))]
 
-use std::fs;
-
 use ebbpool::{Builder, Policy, Queue, RejectReason};
-use ebbpool_host_tests::{Fates, isolation::in_child, occupy};
+use ebbpool_host_tests::{Fates, isolation::in_child, occupy, process_status};
 use rlimit::Resource;
 
 use crate::support::OnDrop;
@@ -14,9 +12,7 @@ const STACK: u64 = 256 << 20;
 /// Leaves no room for another stack, until it is dropped. The limit is on address space, because
 /// root is exempt from the one on threads.
 fn forbid_threads() -> impl Drop {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    let size = status.lines().find_map(|line| line.strip_prefix("VmSize:")).unwrap();
-    let kilobytes: u64 = size.trim_end_matches("kB").trim().parse().unwrap();
+    let kilobytes = process_status("VmSize").unwrap();
     let (soft, hard) = Resource::AS.get().unwrap();
     Resource::AS.set(kilobytes * 1024 + STACK / 2, hard).unwrap();
     OnDrop(move || Resource::AS.set(soft, hard).unwrap())
