@@ -131,6 +131,7 @@ impl ThreadSpawner for Host {
         let factory = self.factory.as_ref().and_then(Weak::upgrade);
         let max_size = Pool::<OsThreads>::handle(Arc::clone(&pool)).settings().max_size;
         self.threads.spawn(worker, max_size, factory.as_deref(), move || {
+            stack::measure();
             id.work_as(worker, || Pool::<OsThreads>::run_worker(&pool, worker));
             // The slot is free at once, since `Threads` counts the threads that are still ending.
             pool.vacate(worker);

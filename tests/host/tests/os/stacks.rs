@@ -122,12 +122,35 @@ fn deep_the_innermost_task_has_its_joiners_thread_locals_and_backtrace() {
     #[inline(never)]
     fn outermost(pool: PoolHandle) -> usize {
         MARK.set(1000);
-        black_box(descend(pool, 200, || {
-            assert!(Backtrace::force_capture().to_string().contains("outermost"));
-            MARK.get()
-        }))
+        black_box(descend(pool, 200, innermost))
+    }
+    fn innermost() -> usize {
+        // On Windows each segment is a fiber, and a backtrace ends where its fiber began.
+        assert!(cfg!(windows) || Backtrace::force_capture().to_string().contains("outermost"));
+        MARK.get()
     }
     assert_eq!(on_worker(&with_factory_stack(256 << 10), outermost), 1200);
+}
+
+#[test]
+fn deep_a_joined_task_can_grow_its_own_stack_with_stacker() {
+    fn recurse(depth: usize) -> usize {
+        let frame = black_box([0_u8; 1 << 10]);
+        let Some(below) = depth.checked_sub(1) else { return 0 };
+        stacker::maybe_grow(64 << 10, 1 << 20, || recurse(below)) + black_box(&frame).len()
+    }
+    let pool = Builder::single().stack_size(SMALL_STACK).build().unwrap();
+    // The recursion needs more than a whole segment, and starts on each kind of stack.
+    for depth in [1, 1000, FAIRLY_DEEP] {
+        let sum = on_worker(&pool, move |pool| descend(pool, depth, || recurse(20_000)));
+        assert_eq!(sum, depth + (20_000 << 10));
+    }
+}
+
+#[test]
+fn deep_joins_fit_on_a_small_segment_that_the_task_made_itself() {
+    let from_segment = |pool| stacker::grow(64 << 10, || descend(pool, FAIRLY_DEEP, || 0));
+    assert_eq!(on_worker(&ThreadPool::single(), from_segment), FAIRLY_DEEP);
 }
 
 #[test]
