@@ -215,10 +215,10 @@ impl Builder {
         let cpus = thread::available_parallelism().map_or(1, usize::from);
         let pool = Host::pool(name.clone(), self.stack_size, self.factory, cpus);
         if let Some(hooks) = self.hooks {
-            pool.share_hooks(Arc::new(hooks));
+            pool.share_hooks(hooks);
         }
         if let Some(handler) = self.handler {
-            Pool::<OsThreads>::share_handler(&pool, handler);
+            pool.share_handler(handler);
         }
         Pool::<OsThreads>::start(&pool, name.into(), &self.config, cpus)?;
         Ok(ThreadPool::own(pool))

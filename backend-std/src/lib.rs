@@ -55,9 +55,9 @@ mod tick;
 mod wakeups;
 
 pub use ebbpool_core::{
-    Admission, Cancel, Config, ConfigError, Context, Hooks, Interrupted, InvokeError, JoinError,
-    Name, Outcome, Policy, Port, Queue, RejectError, RejectReason, Rejected, Repeat, RunError,
-    Running, Settings, State, Stats, Timing, WithValue, WorkItem, current,
+    Admission, Cancel, Config, ConfigError, Context, Hooks, HostPort, Interrupted, InvokeError,
+    JoinError, Name, Outcome, Policy, Port, Queue, RejectError, RejectReason, Rejected, Repeat,
+    RunError, Running, Settings, State, Stats, Timing, WithValue, WorkItem, current,
 };
 
 pub use self::{builder::Builder, port::OsThreads, thread_pool::ThreadPool};
@@ -93,6 +93,9 @@ pub type Completions<'a, T, P = OsThreads> = ebbpool_core::Completions<'a, T, P>
 
 /// A lane of one for each key. See [`ebbpool_core::Keyed`].
 pub type Keyed<K, P = OsThreads> = ebbpool_core::Keyed<K, P>;
+
+/// A limit on how many of its tasks run at once. See [`ebbpool_core::Lane`].
+pub type Lane<P = OsThreads> = ebbpool_core::Lane<P>;
 
 /// An `embedded-hal` delay. See [`ebbpool_core::Delay`].
 pub type Delay<P = OsThreads> = ebbpool_core::Delay<P>;

@@ -7,7 +7,7 @@
 //!
 //! Unlike `std::sync::Mutex`, it unlocks with a plain store, which halves the cost of a hold.
 //!
-//! Safety rests on `is_locked` alone: only `try_lock` sets it, and only dropping a `Guard` clears it.
+//! Safety rests on `is_locked` alone: only `try_lock` sets it, and only `release` clears it.
 #![allow(unsafe_code, reason = "vouches that the lock excludes")]
 
 use std::{
@@ -53,16 +53,14 @@ pub struct HostLock {
     process: Process,
 }
 
-struct Guard<'a>(&'a HostLock);
-
 impl HostLock {
     #[inline]
-    fn try_lock(&self) -> Option<Guard<'_>> {
-        if self.is_locked.swap(true, Acquire) { None } else { Some(Guard(self)) }
+    fn try_lock(&self) -> bool {
+        !self.is_locked.swap(true, Acquire)
     }
 
     #[cold]
-    fn lock_contended(&self) -> Guard<'_> {
+    fn lock_contended(&self) {
         let try_after = |spins| {
             (0..spins).for_each(|_| hint::spin_loop());
             self.try_lock()
@@ -72,12 +70,9 @@ impl HostLock {
             if round > 0 {
                 thread::yield_now();
             }
-            try_after(LONG_PAUSE).or_else(|| (1..TRIES).find_map(|_| try_after(SHORT_PAUSE)))
+            try_after(LONG_PAUSE) || (1..TRIES).any(|_| try_after(SHORT_PAUSE))
         };
-        loop {
-            if let Some(guard) = try_after(SHORT_PAUSE).or_else(|| (0..ROUNDS).find_map(back_off)) {
-                return guard;
-            }
+        while !try_after(SHORT_PAUSE) && !(0..ROUNDS).any(back_off) {
             if self.process.is_forked() {
                 return self.lock_in_child();
             }
@@ -101,12 +96,12 @@ impl HostLock {
     }
 
     /// The parent's threads may have held the mutexes too, so this uses none.
-    fn lock_in_child(&self) -> Guard<'_> {
+    fn lock_in_child(&self) {
         let start = Instant::now();
         while start.elapsed() < LIMIT_IN_CHILD {
             thread::sleep(RECHECK);
-            if let Some(guard) = self.try_lock() {
-                return guard;
+            if self.try_lock() {
+                return;
             }
         }
         panic!(
@@ -123,23 +118,23 @@ impl HostLock {
     }
 }
 
-impl Drop for Guard<'_> {
+// SAFETY: one `try_lock` succeeds for each release, and its acquire pairs with that release.
+unsafe impl ebbpool_core::Lock for HostLock {
+    type Token = ();
+
     #[inline]
-    fn drop(&mut self) {
-        self.0.is_locked.store(false, Release);
-        if self.0.has_sleeper.load(Relaxed) {
-            self.0.wake_sleeper();
+    fn acquire(&self) {
+        if !self.try_lock() {
+            self.lock_contended();
         }
     }
-}
 
-// SAFETY: there is one `Guard` at a time, and it lives for the whole section. Its release pairs with
-// the next one's acquire.
-unsafe impl ebbpool_core::Lock for HostLock {
-    #[inline(always)]
-    fn with<R>(&self, section: impl FnOnce() -> R) -> R {
-        let _guard = self.try_lock().unwrap_or_else(|| self.lock_contended());
-        section()
+    #[inline]
+    unsafe fn release(&self, (): ()) {
+        self.is_locked.store(false, Release);
+        if self.has_sleeper.load(Relaxed) {
+            self.wake_sleeper();
+        }
     }
 }
 
@@ -150,6 +145,16 @@ mod tests {
     use ebbpool_core::Lock;
 
     use super::*;
+
+    impl HostLock {
+        fn with<R>(&self, section: impl FnOnce() -> R) -> R {
+            self.acquire();
+            let answer = section();
+            // SAFETY: it was taken above.
+            unsafe { self.release(()) };
+            answer
+        }
+    }
 
     #[test]
     fn no_update_is_lost_also_when_holders_are_descheduled() {
@@ -182,7 +187,7 @@ mod tests {
         };
         let (lock, (sender, receiver)) = (HostLock::default(), mpsc::channel());
         thread::scope(|scope| {
-            let _held = lock.try_lock().unwrap();
+            lock.acquire();
             for _ in 0..20 {
                 scope.spawn(|| {
                     sender.send(fs::canonicalize("/proc/thread-self").unwrap()).unwrap();
@@ -196,7 +201,10 @@ mod tests {
                 let pairs = before.into_iter().zip(waiters.iter().map(switches_if_asleep));
                 pairs.filter(|(before, after)| before.is_some() && before == after).count() >= 19
             };
-            assert!((0..1000).any(all_but_one_slept_on));
+            let slept_on = (0..1000).any(all_but_one_slept_on);
+            // SAFETY: it was taken above.
+            unsafe { lock.release(()) };
+            assert!(slept_on);
         });
     }
 
@@ -204,7 +212,7 @@ mod tests {
     #[should_panic = "build a new pool in the child"]
     fn a_forked_child_panics_on_a_lock_that_the_parent_held() {
         let lock = HostLock { process: Process::parent(), ..HostLock::default() };
-        let _held = lock.try_lock().unwrap();
+        lock.acquire();
         lock.with(|| ());
     }
 }

@@ -1,10 +1,7 @@
 //! Sleeping and waking on a host.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU8, Ordering::Relaxed},
-    },
+    sync::atomic::{AtomicU8, Ordering::Relaxed},
     thread::{self, Thread},
     time::Duration,
 };
@@ -12,6 +9,13 @@ use std::{
 const EMPTY: u8 = 0;
 const ASLEEP: u8 = 1;
 const WOKEN: u8 = 2;
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Windows takes a limit of 49.7 days or more for none, so a long wait is made of shorter sleeps.
+fn one_sleep(limit: Duration) -> Duration {
+    limit.min(30 * DAY)
+}
 
 /// A thread's token. Every access is relaxed: it carries no data, since a woken thread reads all
 /// that it needs under the pool's lock. Only a thread that is asleep costs its waker a system call.
@@ -22,24 +26,9 @@ pub struct Token {
     thread: Thread,
 }
 
-/// A thread may get a second token, while its thread-locals are dropped.
-impl PartialEq for Token {
-    fn eq(&self, other: &Self) -> bool {
-        self.thread.id() == other.thread.id()
-    }
-}
-
 impl Token {
-    pub(crate) fn current() -> Arc<Self> {
-        thread_local! {
-            static TOKEN: Arc<Token> = Token::new();
-        }
-        // Another thread-local's destructor may use a pool after this one is gone.
-        TOKEN.try_with(Arc::clone).unwrap_or_else(|_| Self::new())
-    }
-
-    fn new() -> Arc<Self> {
-        Arc::new(Self { state: AtomicU8::new(EMPTY), thread: thread::current() })
+    pub(crate) fn new() -> Self {
+        Self { state: AtomicU8::new(EMPTY), thread: thread::current() }
     }
 
     #[inline]
@@ -56,8 +45,19 @@ impl Token {
     pub(crate) fn take(&self, limit: Option<Duration>) {
         if !self.is_there() && self.state.compare_exchange(EMPTY, ASLEEP, Relaxed, Relaxed).is_ok()
         {
-            limit.map_or_else(thread::park, thread::park_timeout);
+            limit.map_or_else(thread::park, |limit| thread::park_timeout(one_sleep(limit)));
         }
         self.state.store(EMPTY, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_sleep_is_so_long_that_windows_would_never_end_it() {
+        assert!(one_sleep(60 * DAY).as_millis() < u32::MAX.into());
+        assert_eq!(one_sleep(DAY), DAY);
     }
 }

@@ -6,13 +6,21 @@ use std::{
 };
 
 use ebbpool_core::{
-    Growing, Held, Instant, Job, ParkReason, Parker, Platform, Pool, Port, SpawnError,
-    ThreadSpawner, WorkerId,
+    Alarm, Growing, HeapPool, Held, Instant, Job, ParkReason, Parker, Platform, Pool, Port,
+    SpawnError, ThreadSpawner, WeakPool, WorkerId,
 };
 
 use crate::{
-    factory::Factory, fork::Process, lock::HostLock, park::Token, polling::Polling, role::PoolId,
-    stack, threads::Threads, tick::tick, wakeups::Wakeups,
+    factory::Factory,
+    fork::Process,
+    lock::HostLock,
+    park::Token,
+    polling::Polling,
+    role::{self, PoolId},
+    stack,
+    threads::Threads,
+    tick::{LAG, tick},
+    wakeups::Wakeups,
 };
 
 /// The [`Port`] of a [`ThreadPool`](crate::ThreadPool).
@@ -22,7 +30,7 @@ pub struct OsThreads;
 impl Port for OsThreads {
     type Platform = Host;
     type Storage = Growing;
-    type Shared = Arc<Pool<Self>>;
+    type Shared = HeapPool<Self>;
     type Unrun = Vec<Job<Self>>;
 }
 
@@ -31,9 +39,11 @@ pub struct Host {
     id: PoolId,
     process: Process,
     epoch: std::time::Instant,
+    /// The coarse clock, read no later than `epoch`.
+    epoch_tick: u32,
     polling: Polling,
     pub(crate) threads: Arc<Threads>,
-    pool: Weak<Pool<OsThreads>>,
+    pool: WeakPool<OsThreads>,
     /// It may hold handles to the pool, so the pool owns it, and lets go as it terminates.
     factory: Option<Weak<Factory>>,
 }
@@ -44,25 +54,19 @@ impl Host {
         stack_size: Option<usize>,
         factory: Option<Arc<Factory>>,
         cpus: usize,
-    ) -> Arc<Pool<OsThreads>> {
-        let pool = Arc::new_cyclic(|pool: &Weak<Pool<OsThreads>>| {
-            let host = Self {
-                id: PoolId::new(),
-                process: Process::current(),
-                epoch: std::time::Instant::now(),
-                polling: Polling::new(cpus),
-                threads: Threads::new(name, stack_size),
-                pool: Weak::clone(pool),
-                factory: factory.as_ref().map(Arc::downgrade),
-            };
-            Pool::new(host, HostLock::default())
+    ) -> HeapPool<OsThreads> {
+        let pool = HeapPool::new(|pool| Self {
+            id: PoolId::new(),
+            process: Process::current(),
+            epoch_tick: tick(),
+            epoch: std::time::Instant::now(),
+            polling: Polling::new(cpus),
+            threads: Threads::new(name, stack_size),
+            pool,
+            factory: factory.as_ref().map(Arc::downgrade),
         });
         pool.keep_until_terminated(factory);
         pool
-    }
-
-    fn time_left(&self, deadline: Option<Instant>) -> Option<Duration> {
-        deadline.map(|deadline| deadline.since(self.now()))
     }
 }
 
@@ -71,21 +75,28 @@ impl Platform for Host {
 }
 
 impl Parker for Host {
-    type Thread = Arc<Token>;
+    type Sleeper = Token;
     type Wakeups = Wakeups;
 
     const LOW_WATERMARK_WAIT: Duration = Duration::from_millis(1);
-    const TICK_LAG: Duration = Duration::from_millis(50);
+    const DISARMS_TIMEOUTS: bool = false;
 
-    fn current(&self) -> Arc<Token> {
-        Token::current()
+    fn sleeper(&self) -> Token {
+        Token::new()
     }
 
-    fn park(&self, me: &Arc<Token>, deadline: Option<Instant>, reason: ParkReason) {
-        let time_left = || self.time_left(deadline).unwrap_or(Duration::MAX);
+    #[inline]
+    fn thread_id(&self) -> usize {
+        role::thread_id()
+    }
+
+    fn park(&self, me: &Token, until: Option<&Alarm>, reason: ParkReason) {
+        let limit = || until.map(|alarm| alarm.at.since(self.now()));
+        let time_left = || limit().unwrap_or(Duration::MAX);
         match reason {
             ParkReason::Idle => self.polling.for_task(|| me.is_there(), time_left()),
             ParkReason::Full => self.polling.for_room(|| me.is_there(), time_left()),
+            ParkReason::Result => self.polling.for_result(|| me.is_there()),
             ParkReason::Other => {}
         }
         if me.is_there() {
@@ -94,17 +105,17 @@ impl Parker for Host {
         if self.current_worker().is_none() {
             self.threads.before_blocking();
         }
-        me.take(self.time_left(deadline));
+        me.take(limit());
     }
 
     #[inline]
-    fn unpark(&self, token: &Arc<Token>, wakeups: &mut Wakeups, _: Held<'_>) {
+    fn unpark(&self, token: &Token, wakeups: &mut Wakeups, _: Held<'_>) {
         if let Some(thread) = token.leave() {
             wakeups.push(thread);
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn flush(&self, wakeups: Wakeups) {
         wakeups.unpark();
     }
@@ -114,8 +125,13 @@ impl Parker for Host {
     }
 
     #[inline]
-    fn tick(&self) -> Option<u32> {
-        Some(tick())
+    fn alarm(&self, at: Instant) -> u32 {
+        self.epoch_tick.wrapping_add((at.as_nanos() / 1_000_000) as u32).wrapping_sub(LAG)
+    }
+
+    #[inline]
+    fn has_rung(&self, alarm: u32) -> bool {
+        tick().wrapping_sub(alarm).cast_signed() >= 0
     }
 
     fn poll(&self, is_ready: impl Fn() -> bool) {
@@ -129,13 +145,16 @@ impl ThreadSpawner for Host {
     fn spawn(&self, worker: WorkerId) -> Result<(), SpawnError> {
         let (pool, id) = (self.pool.upgrade().ok_or(SpawnError)?, self.id);
         let factory = self.factory.as_ref().and_then(Weak::upgrade);
-        let max_size = Pool::<OsThreads>::handle(Arc::clone(&pool)).settings().max_size;
+        let max_size = Pool::<OsThreads>::handle(pool.clone()).settings().max_size;
         self.threads.spawn(worker, max_size, factory.as_deref(), move || {
             stack::measure();
             id.work_as(worker, || Pool::<OsThreads>::run_worker(&pool, worker));
-            // The slot is free at once, since `Threads` counts the threads that are still ending.
-            pool.vacate(worker);
         })
+    }
+
+    fn spawn_monitor(&self) -> Result<(), SpawnError> {
+        let pool = self.pool.upgrade().ok_or(SpawnError)?;
+        self.threads.spawn_monitor(move || pool.run_monitor())
     }
 
     #[inline]

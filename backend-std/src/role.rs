@@ -33,3 +33,9 @@ impl PoolId {
         WORKER.get().and_then(|(pool, worker)| (pool == self).then_some(worker))
     }
 }
+
+/// A number that no other live thread has.
+#[inline]
+pub(crate) fn thread_id() -> usize {
+    WORKER.with(|worker| std::ptr::from_ref(worker).addr())
+}

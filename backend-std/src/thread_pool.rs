@@ -1,8 +1,8 @@
 //! The owner of a pool.
 
-use std::{fmt, ops::Deref, sync::Arc, thread, time::Duration};
+use std::{fmt, ops::Deref, thread, time::Duration};
 
-use ebbpool_core::{Pool, PoolHandle, ThreadSpawner};
+use ebbpool_core::{HeapPool, Pool, PoolHandle, ThreadSpawner};
 
 use crate::{Builder, Job, OsThreads, ShutdownReport};
 
@@ -54,7 +54,7 @@ use crate::{Builder, Job, OsThreads, ShutdownReport};
 /// and waits for no timer. It waits for nobody on one of its own threads, in user code that the pool's
 /// end waits for, after a [`shutdown_timeout`](Self::shutdown_timeout), and in a forked child.
 pub struct ThreadPool {
-    pool: Arc<Pool<OsThreads>>,
+    pool: HeapPool<OsThreads>,
     handle: PoolHandle<OsThreads>,
     waits_on_drop: bool,
 }
@@ -102,8 +102,8 @@ impl ThreadPool {
         Builder::cached().build_preset()
     }
 
-    pub(crate) fn own(pool: Arc<Pool<OsThreads>>) -> Self {
-        Self { handle: Pool::handle(Arc::clone(&pool)), pool, waits_on_drop: true }
+    pub(crate) fn own(pool: HeapPool<OsThreads>) -> Self {
+        Self { handle: Pool::handle(pool.clone()), pool, waits_on_drop: true }
     }
 }
 

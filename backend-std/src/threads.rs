@@ -116,6 +116,21 @@ impl Threads {
         if will_run { Ok(()) } else { Err(SpawnError) }
     }
 
+    /// Starts the monitor. It is no worker, so it takes no place, and is joined as a joiner is.
+    pub(crate) fn spawn_monitor(
+        &self,
+        body: impl FnOnce() + Send + 'static,
+    ) -> Result<(), SpawnError> {
+        let mut registry = lock(&self.registry);
+        let finished =
+            Vec::from_iter(registry.joiners.extract_if(.., |thread| thread.is_finished()));
+        let monitor = thread::Builder::new().name("monitor".into()).spawn(body);
+        let outcome = monitor.map(|monitor| registry.joiners.push(monitor));
+        drop(registry);
+        finished.into_iter().for_each(join_thread);
+        outcome.map_err(|_| SpawnError)
+    }
+
     /// For a thread that is not a worker and is about to block on the pool. If it is an ending
     /// thread, it gives up its place.
     pub(crate) fn before_blocking(&self) {

@@ -1,6 +1,9 @@
-//! A coarse clock, for telling cheaply that little time has passed.
+//! A coarse clock, for telling cheaply that a timer is far from due.
 
-/// A count of about milliseconds, which wraps. It moves once a kernel tick: at least every 10 ms.
+/// The most milliseconds by which [`tick`] is taken to lag, with room to spare.
+pub(crate) const LAG: u32 = 50;
+
+/// A count of milliseconds, which wraps. It moves once a kernel tick: at least every 10 ms.
 #[cfg(all(any(target_os = "linux", target_os = "android"), not(miri)))]
 #[allow(unsafe_code, reason = "std has no coarse clock")]
 #[inline]
@@ -11,7 +14,7 @@ pub(crate) fn tick() -> u32 {
         libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &raw mut time);
         time
     };
-    (time.tv_sec as u32) << 10 | (time.tv_nsec as u32) >> 20
+    (time.tv_sec as u32).wrapping_mul(1000).wrapping_add(time.tv_nsec as u32 / 1_000_000)
 }
 
 /// A count of milliseconds, which wraps.
@@ -30,7 +33,7 @@ mod tests {
     #[test]
     fn the_tick_moves_within_the_margin_that_timers_rely_on() {
         let before = super::tick();
-        thread::sleep(Duration::from_millis(50));
+        thread::sleep(Duration::from_millis(super::LAG.into()));
         assert_ne!(super::tick(), before);
     }
 }

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::usage;
+use crate::shim::{AtomicU32, Ordering, const_unless_loom};
 
 /// Where a pool is in its life. States only advance, and compare in that order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -39,19 +39,19 @@ const COUNT_BITS: u32 = 29;
 /// The highest max size: what the 29 bits of the ctl word can count.
 pub const MOST_WORKERS: usize = (1 << COUNT_BITS) - 1;
 
-/// The count includes workers whose start is in progress, and not those that have retired.
+/// One reading of the word. The count includes workers whose start is in progress.
 #[derive(Clone, Copy)]
-pub(crate) struct Ctl(pub(crate) u32);
+pub(crate) struct Ctl(u32);
 
 impl Ctl {
     #[inline]
-    pub(crate) const fn new(state: State, count: usize) -> Self {
-        Self(((state as u32) << COUNT_BITS) + count as u32)
+    pub(crate) const fn new(state: State, workers: usize) -> Self {
+        Self((state as u32) << COUNT_BITS | workers as u32)
     }
 
     #[inline]
-    pub(crate) const fn with_count(self, count: usize) -> Self {
-        Self(self.0 & !(MOST_WORKERS as u32) | count as u32)
+    pub(crate) const fn with_workers(self, workers: usize) -> Self {
+        Self(self.0 & !(MOST_WORKERS as u32) | workers as u32)
     }
 
     #[inline]
@@ -66,43 +66,51 @@ impl Ctl {
     }
 
     #[inline]
-    pub(crate) const fn count(self) -> usize {
+    pub(crate) const fn workers(self) -> usize {
         self.0 as usize & MOST_WORKERS
     }
 
     #[inline]
-    pub(crate) fn has_reached(self, state: State) -> bool {
-        self.0 >= Self::new(state, 0).0 && (state == State::Running || usage::SHUTDOWN.is_used())
+    pub(crate) const fn has_reached(self, state: State) -> bool {
+        self.0 >= Self::new(state, 0).0
     }
 
     #[inline]
-    pub(crate) fn is_running(self) -> bool {
+    pub(crate) const fn is_running(self) -> bool {
         !self.has_reached(State::Shutdown)
     }
 
-    /// Both checks of a worker between tasks, in one comparison.
+    /// Whether the pool is running with at most `workers`, in one comparison.
     #[inline]
-    pub(crate) const fn is_running_within(self, max: usize) -> bool {
-        self.0 as usize <= max
+    pub(crate) const fn is_running_within(self, workers: usize) -> bool {
+        self.0 as usize <= workers
     }
 }
 
-/// What may be read without the lock: the run state, and whether the workers' tasks are interrupted.
-#[derive(Clone, Copy)]
-pub(crate) struct Status(pub(crate) u32);
+/// The word itself. It changes only under the pool's lock, and can be read without.
+pub(crate) struct AtomicCtl(AtomicU32);
 
-impl Status {
-    pub(crate) const fn new(state: State, is_interrupting: bool) -> Self {
-        Self(Ctl::new(state, is_interrupting as usize).0)
+impl AtomicCtl {
+    const_unless_loom! {
+        pub(crate) fn new() -> Self {
+            Self(AtomicU32::new(0))
+        }
+    }
+
+    /// For the holder of the lock, or as a hint.
+    #[inline]
+    pub(crate) fn get(&self) -> Ctl {
+        Ctl(self.0.load(Ordering::Relaxed))
+    }
+
+    /// Whoever sees a state also sees what was written before the call that set it.
+    #[inline]
+    pub(crate) fn state(&self) -> State {
+        Ctl(self.0.load(Ordering::Acquire)).state()
     }
 
     #[inline]
-    pub(crate) const fn state(self) -> State {
-        Ctl(self.0).state()
-    }
-
-    #[inline]
-    pub(crate) fn is_interrupting(self) -> bool {
-        self.0 & 1 != 0 && usage::SHUTDOWN.is_used()
+    pub(crate) fn set(&self, ctl: Ctl) {
+        self.0.store(ctl.0, Ordering::Release);
     }
 }

@@ -7,8 +7,8 @@
 //! `std` catches panics.
 #![no_std]
 #![cfg_attr(
-    not(feature = "std"),
-    allow(clippy::drop_non_drop, reason = "only `std` gives panics and extras a destructor")
+    not(feature = "tracing"),
+    allow(clippy::drop_non_drop, reason = "only some builds give panics and spans a destructor")
 )]
 
 #[cfg(feature = "alloc")]
@@ -16,85 +16,55 @@ extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
-// The vocabulary.
-mod call;
-mod config;
-mod context;
-mod ctl;
-mod error;
-mod extras;
-mod hooks;
-mod meta;
-mod name;
-mod port;
-mod stats;
-mod storage;
-mod sync;
-mod time;
-mod trace;
-mod usage;
+// Each uses only those above it: see docs/architecture.md.
+mod shim;
 
-// The layers, from the bottom: docs/architecture.md.
+mod ctl;
+
+mod types;
+
+mod port;
+
 mod raw;
 
-mod machine;
+mod queue;
 
-mod pool;
+mod executor;
 
-mod batch;
+mod api;
 
-#[cfg(feature = "std")]
-pub mod current;
+#[cfg(feature = "alloc")]
+mod host;
 
-#[cfg(feature = "std")]
-pub use self::batch::keyed::Keyed;
+#[doc(hidden)]
+pub use self::api::storage::options;
+#[cfg(feature = "alloc")]
+pub use self::host::exports::*;
 #[cfg(feature = "critical-section")]
 pub use self::raw::lock::CriticalSectionLock;
-#[doc(hidden)]
-pub use self::storage::options;
+#[cfg(feature = "spin")]
+pub use self::raw::lock::SpinLock;
 pub use self::{
-    batch::scope::ScopedHandle,
-    call::WithValue,
-    config::{Config, ConfigError, Policy, Queue, Settings},
-    context::Context,
+    api::{
+        Capacities, Delay, IsrHandle, Job, Overflow, Pool, PoolHandle, Port, Scope, ScopedHandle,
+        Shared, ShutdownReport, Storage, TaskHandle, UnrunJobs,
+    },
     ctl::{MOST_WORKERS, State},
-    error::{Interrupted, JoinError, RejectError, RejectReason, Rejected, RunError},
-    hooks::{Hooks, Outcome},
-    name::Name,
-    pool::{
-        Admission, Cancel, Delay, IsrHandle, Job, Overflow, Pool, PoolHandle, Shared,
-        ShutdownReport, TaskHandle, UnrunJobs,
-    },
     port::{
-        Held, InterruptParker, Lock, ParkReason, Parker, Platform, Port, SpawnError, ThreadSpawner,
-        WorkerId,
+        Alarm, Held, InterruptParker, Lock, ParkReason, Parker, Platform, SpawnError,
+        ThreadSpawner, WorkerId,
     },
-    raw::{item::WorkItem, scope::Scope},
-    stats::{Running, Stats, Timing},
-    storage::{Capacities, Limits, Storage},
-    time::{Instant, Repeat},
-};
-#[cfg(feature = "alloc")]
-pub use self::{
-    batch::{
-        completions::Completions,
-        invoke::InvokeError,
-        map::{Map, Values},
+    raw::item::WorkItem,
+    types::{
+        call::WithValue,
+        config::{Config, ConfigError, Policy, Queue, Settings},
+        context::Context,
+        error::{Interrupted, JoinError, RejectError, RejectReason, Rejected, RunError},
+        hooks::{Hooks, Outcome},
+        limits::Limits,
+        name::Name,
+        outcomes::{Admission, Cancel},
+        stats::{Running, Stats, Timing},
+        time::{Instant, Repeat},
     },
-    storage::Growing,
 };
-
-/// For backends: drops the payload of a panic that they caught, even if its destructor panics.
-#[cfg(feature = "std")]
-pub fn drop_panic(payload: alloc::boxed::Box<dyn core::any::Any + Send>) {
-    sync::dispose(payload);
-}
-
-#[cfg(ebbpool_count_holds)]
-static HOLDS: core::sync::atomic::AtomicUsize = core::sync::atomic::AtomicUsize::new(0);
-
-/// For the benchmarks: how often the lock of any pool has been held.
-#[cfg(ebbpool_count_holds)]
-pub fn holds() -> u64 {
-    HOLDS.load(core::sync::atomic::Ordering::Relaxed) as u64
-}

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use ebbpool_core::{
-    Config, ConfigError, Growing, Hooks, Name, Overflow, Pool, Storage, ThreadSpawner, WorkerId,
+    Config, ConfigError, Growing, Hooks, Name, Overflow, Storage, ThreadSpawner, WorkerId,
 };
 
 use super::{
@@ -160,7 +160,7 @@ impl<S: Storage, K: Spawner> TestBuilder<S, K> {
         let group = scheduler.add_group(self.patience, self.turn_limit);
         let pool = Simulator::<K>::pool::<S>(scheduler, group, self.name, self.tick, self.hooks);
         if let Some(handler) = self.handler {
-            Pool::<Simulated<S, K>>::share_handler(&pool, handler);
+            pool.share_handler(handler);
         }
         for slot in 0..if K::RESIDENT { S::LIMITS.workers } else { 0 } {
             let spawned = pool.platform().spawn(WorkerId::new(slot));

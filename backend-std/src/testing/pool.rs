@@ -2,7 +2,9 @@
 
 use std::{fmt, ops::Deref, sync::Arc, thread, time::Duration};
 
-use ebbpool_core::{Config, ConfigError, Growing, IsrHandle, Pool, PoolHandle, State, Storage};
+use ebbpool_core::{
+    Config, ConfigError, Growing, HeapPool, IsrHandle, Pool, PoolHandle, State, Storage,
+};
 
 use super::{
     failure::Failure,
@@ -22,13 +24,13 @@ use super::{
 /// Whatever runs the workers panics with a description if a wait can never end, a task blocks outside
 /// the pool, or the workers never come to rest.
 pub struct TestPool<S: Storage = Growing, K: Spawner = OnDemand> {
-    pool: Arc<Pool<Simulated<S, K>>>,
+    pool: HeapPool<Simulated<S, K>>,
     handle: PoolHandle<Simulated<S, K>>,
 }
 
 impl<S: Storage, K: Spawner> TestPool<S, K> {
-    pub(super) fn own(pool: Arc<Pool<Simulated<S, K>>>) -> Self {
-        Self { handle: Pool::handle(Arc::clone(&pool)), pool }
+    pub(super) fn own(pool: HeapPool<Simulated<S, K>>) -> Self {
+        Self { handle: Pool::handle(pool.clone()), pool }
     }
 
     /// Opens an [unstarted](super::TestBuilder::unstarted) pool. If `config` names no size, it has

@@ -4,13 +4,13 @@ use std::{
     fmt,
     io::{self, Write},
     marker::PhantomData,
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use ebbpool_core::{
-    Growing, Held, Hooks, Instant, InterruptParker, Name, Outcome, ParkReason, Parker, Platform,
-    Pool, Port, SpawnError, Storage, ThreadSpawner, WorkerId,
+    Alarm, Growing, HeapPool, Held, Hooks, Instant, InterruptParker, Name, Outcome, ParkReason,
+    Parker, Platform, Pool, Port, SpawnError, Storage, ThreadSpawner, WeakPool, WorkerId,
 };
 
 use super::{
@@ -18,7 +18,12 @@ use super::{
     interrupt,
     scheduler::{GroupId, Scheduler, ThreadId, lock},
 };
-use crate::{lock::HostLock, port::Host, role::PoolId, stack};
+use crate::{
+    lock::HostLock,
+    port::Host,
+    role::{self, PoolId},
+    stack,
+};
 
 /// How a test pool gets its threads: [`OnDemand`] or [`Resident`].
 pub trait Spawner: Send + Sync + 'static {
@@ -49,25 +54,29 @@ pub struct Simulated<S: Storage = Growing, K: Spawner = OnDemand>(PhantomData<(S
 impl<S: Storage, K: Spawner> Port for Simulated<S, K> {
     type Platform = Simulator<K>;
     type Storage = S;
-    type Shared = Arc<Pool<Self>>;
+    type Shared = HeapPool<Self>;
     type Unrun = S::Unrun<Self>;
 }
 
 /// What the platform needs of its pool, whatever the storage.
 trait AnyPool: Send + Sync {
-    fn work(self: Arc<Self>, worker: WorkerId);
+    /// What a worker's thread does, or with no worker the monitor's.
+    fn body(&self, worker: Option<WorkerId>) -> Option<Box<dyn FnOnce() + Send>>;
 
-    fn describe(self: Arc<Self>) -> String;
+    fn describe(&self) -> Option<String>;
 }
 
-impl<S: Storage, K: Spawner> AnyPool for Pool<Simulated<S, K>> {
-    fn work(self: Arc<Self>, worker: WorkerId) {
-        Self::run_worker(&self, worker);
-        self.vacate(worker);
+impl<S: Storage, K: Spawner> AnyPool for WeakPool<Simulated<S, K>> {
+    fn body(&self, worker: Option<WorkerId>) -> Option<Box<dyn FnOnce() + Send>> {
+        let pool = self.upgrade()?;
+        Some(Box::new(move || match worker {
+            Some(worker) => Pool::<Simulated<S, K>>::run_worker(&pool, worker),
+            None => pool.run_monitor(),
+        }))
     }
 
-    fn describe(self: Arc<Self>) -> String {
-        Self::handle(self).stats().to_string()
+    fn describe(&self) -> Option<String> {
+        Some(Pool::<Simulated<S, K>>::handle(self.upgrade()?).stats().to_string())
     }
 }
 
@@ -78,7 +87,7 @@ pub struct Simulator<K: Spawner> {
     pub(super) id: PoolId,
     pub(super) spawns_to_fail: Mutex<usize>,
     pub(super) name: Name,
-    pool: Weak<dyn AnyPool>,
+    pool: Box<dyn AnyPool>,
     tick: Duration,
     spawner: PhantomData<K>,
 }
@@ -90,33 +99,30 @@ impl<K: Spawner> Simulator<K> {
         name: Name,
         tick: Duration,
         hooks: Option<Box<dyn Hooks + Send>>,
-    ) -> Arc<Pool<Simulated<S, K>>> {
+    ) -> HeapPool<Simulated<S, K>> {
         struct NoHooks;
         impl Hooks for NoHooks {}
         let user = hooks.unwrap_or_else(|| Box::new(NoHooks));
         let hooks = TakingTurns { scheduler: Arc::clone(&scheduler), group, user };
-        let pool = Arc::new_cyclic(|pool: &Weak<Pool<Simulated<S, K>>>| {
-            let simulator = Self {
-                scheduler,
-                group,
-                id: PoolId::new(),
-                spawns_to_fail: Mutex::new(0),
-                name,
-                pool: Weak::clone(pool) as _,
-                tick,
-                spawner: PhantomData,
-            };
-            Pool::new(simulator, HostLock::default())
+        let pool = HeapPool::new(|pool: WeakPool<Simulated<S, K>>| Self {
+            scheduler,
+            group,
+            id: PoolId::new(),
+            spawns_to_fail: Mutex::new(0),
+            name,
+            pool: Box::new(pool),
+            tick,
+            spawner: PhantomData,
         });
         pool.set_name(pool.platform().name.clone());
-        pool.share_hooks(Arc::new(hooks));
+        pool.share_hooks(hooks);
         pool
     }
 
     pub(super) fn describe(&self, failure: &Failure) -> String {
         let summary = format!("test pool {:?} {}", self.name, self.scheduler.describe(failure));
-        match self.pool.upgrade().filter(|_| !failure.may_hold_a_lock()) {
-            Some(pool) => format!("{summary}\n{}", pool.describe()),
+        match (!failure.may_hold_a_lock()).then(|| self.pool.describe()).flatten() {
+            Some(stats) => format!("{summary}\n{stats}"),
             None => summary,
         }
     }
@@ -131,19 +137,25 @@ impl<K: Spawner> Platform for Simulator<K> {
 }
 
 impl<K: Spawner> Parker for Simulator<K> {
-    type Thread = ThreadId;
+    type Sleeper = ThreadId;
     type Wakeups = ();
 
     const LOW_WATERMARK_WAIT: Duration =
         if K::RESIDENT { Duration::ZERO } else { Host::LOW_WATERMARK_WAIT };
 
-    fn current(&self) -> ThreadId {
+    const DISARMS_TIMEOUTS: bool = K::RESIDENT;
+
+    fn sleeper(&self) -> ThreadId {
         self.scheduler.begin_wait()
     }
 
-    fn park(&self, me: &ThreadId, deadline: Option<Instant>, _: ParkReason) {
+    fn thread_id(&self) -> usize {
+        role::thread_id()
+    }
+
+    fn park(&self, me: &ThreadId, until: Option<&Alarm>, _: ParkReason) {
         let on_a_tick = |at: Instant| at.as_nanos().checked_next_multiple_of(self.tick_nanos());
-        let deadline = deadline.and_then(on_a_tick).map(Instant::from_nanos);
+        let deadline = until.and_then(|alarm| on_a_tick(alarm.at)).map(Instant::from_nanos);
         if let Err(failure) = self.scheduler.park(*me, deadline) {
             let description = self.describe(&failure);
             // A wait that may not unwind aborts, and then a test harness loses what it has captured.
@@ -170,10 +182,6 @@ impl<K: Spawner> Parker for Simulator<K> {
     fn resolution(&self) -> Duration {
         self.tick
     }
-
-    fn tick(&self) -> Option<u32> {
-        (!self.tick.is_zero()).then(|| (self.scheduler.now().as_nanos() / self.tick_nanos()) as u32)
-    }
 }
 
 impl<K: Spawner> InterruptParker for Simulator<K> {
@@ -189,9 +197,12 @@ impl<K: Spawner> ThreadSpawner for Simulator<K> {
             *to_fail -= 1;
             return Err(SpawnError);
         }
-        let (pool, id) = (self.pool.upgrade().ok_or(SpawnError)?, self.id);
-        self.scheduler
-            .spawn(self.group, &self.name, move || id.work_as(worker, || pool.work(worker)))
+        let (body, id) = (self.pool.body(Some(worker)).ok_or(SpawnError)?, self.id);
+        self.scheduler.spawn(self.group, &self.name, move || id.work_as(worker, body))
+    }
+
+    fn spawn_monitor(&self) -> Result<(), SpawnError> {
+        self.scheduler.spawn(self.group, &self.name, self.pool.body(None).ok_or(SpawnError)?)
     }
 
     fn current_worker(&self) -> Option<WorkerId> {

@@ -1,37 +1,36 @@
 //! A job that brings its own memory.
 //!
-//! 1. An item's `pool` is zero while it is idle. Whoever changes it from zero gets its one [`Job`],
-//!    and giving that up makes it zero again. So its function never overlaps itself.
-//! 2. Its schedule is used only under the lock of the pool that has it.
-//! 3. Only a `&'static` item is ever posted.
+//! 1. An item's `owner` is zero while it is idle. Whoever changes it from zero gets its one [`Job`], and
+//!    giving that up makes it zero again. So its function never overlaps itself.
+//! 2. Only a `&'static` item is ever posted.
+#![allow(unsafe_code, reason = "lends an item's state to one job at a time")]
 
 use core::{
-    cell::{Cell, UnsafeCell},
+    cell::UnsafeCell,
     fmt,
+    marker::PhantomData,
+    mem::MaybeUninit,
     ops::Deref,
-    ptr::NonNull,
-    sync::atomic::Ordering,
+    ptr::{self, NonNull},
+    sync::atomic::AtomicBool,
 };
 
 use super::{
-    job::{Header, Job, Kind, Tracked, VTable, copy},
-    lock::{Guard, PoolId, claim},
-    wait::WaitQueue,
+    job::{Action, Flavor, Head, Header, Job, Kind, Shape, Stage, VTable},
+    monitor::{Guard, Guarded},
 };
 use crate::{
-    context::Context,
-    extras::Extras,
-    machine::Schedule,
-    meta::{Class, Meta, Options},
-    port::Platform,
-    sync::{broken, const_unless_loom},
-    usage,
+    shim::{AtomicUsize, Ordering, broken, const_unless_loom, span::Span},
+    types::{
+        context::Context,
+        time::{Instant, SharedInstant},
+    },
 };
 
 /// Work that can be posted to a pool again and again, from a thread or an interrupt.
 ///
 /// It owns its state and never overlaps itself, so its function gets `&mut` with no lock. It needs
-/// no slot of the pool's, so even a full pool takes it. It has at most one run pending.
+/// no slot of the pool's, so even a full pool takes it.
 ///
 /// ```
 /// use std::time::Duration;
@@ -61,26 +60,21 @@ pub struct WorkItem<T> {
 unsafe impl<T: Send> Sync for WorkItem<T> {}
 
 impl<T: Send + 'static> WorkItem<T> {
-    const VTABLE: &'static VTable = &VTable {
-        words: 0,
-        copy: copy::<()>,
-        kind: Kind::Item(|header, context| {
-            // SAFETY: the caller has the job of a static item of this type (rules 1 and 3).
-            let (item, state) = unsafe {
-                let item = header.cast::<Self>().as_ref();
-                (item, &mut *item.state.get())
-            };
-            (item.run)(state, context);
-        }),
-    };
-
     const_unless_loom! {
         /// An idle item, for a `static`.
         pub fn new(state: T, run: fn(&mut T, &mut Context<'_>)) -> Self {
-            let header =
-                Header::new(Self::VTABLE, Meta::new(Options::DEFAULT, Class::Item, Extras::NONE));
-            let tracked = Tracked::new(header, PoolId(0));
-            let item = Item { tracked, name: None, schedule: Cell::new(Schedule::NONE) };
+            let head = Head { header: Header::new(ptr::null()), span: Span::NONE, tag: MaybeUninit::uninit() };
+            let schedule = Schedule {
+                delay: SharedInstant::new(Instant::NEVER),
+                tick: SharedInstant::new(Instant::NEVER),
+                period: SharedInstant::new(Instant::ZERO),
+                has_delay: AtomicBool::new(false),
+                is_owed: AtomicBool::new(false),
+                is_tick_served: AtomicBool::new(false),
+                is_withdrawn: AtomicBool::new(false),
+                may_be_unstarted: AtomicBool::new(false),
+            };
+            let item = Item { head: UnsafeCell::new(head), owner: AtomicUsize::new(0), name: None, schedule };
             Self { item, run, state: UnsafeCell::new(state) }
         }
     }
@@ -93,8 +87,29 @@ impl<T: Send + 'static> WorkItem<T> {
     }
 
     #[inline]
-    pub(crate) fn erase(&'static self) -> ItemRef {
-        ItemRef(NonNull::from(self).cast())
+    pub(crate) fn erase<Q: Guarded, K: Kind<Q>>(&'static self) -> ItemRef<Q> {
+        const {
+            assert!(
+                size_of::<Q::Tag>() <= size_of::<TagRoom>()
+                    && align_of::<Q::Tag>() <= align_of::<TagRoom>()
+            )
+        };
+        let vtable = const { &VTable::new::<Q, K, ()>(Shape::Item, Self::call::<Q>) };
+        ItemRef { item: NonNull::from(self).cast(), vtable, flavor: PhantomData }
+    }
+
+    /// # Safety
+    ///
+    /// `body` must follow the head of a `WorkItem<T>`, and the caller have its job.
+    unsafe fn call<Q: Flavor>(body: NonNull<u8>, action: Action<'_>) -> Stage {
+        let Action::Run(frame) = action else { return Stage::Empty };
+        // SAFETY: the caller's promise, and rules 1 and 2.
+        let (item, state) = unsafe {
+            let item = body.cast::<Head<Q::Tag>>().sub(1).cast::<Self>().as_ref();
+            (item, &mut *item.state.get())
+        };
+        frame.enter(|context| (item.run)(state, context));
+        Stage::Closure
     }
 }
 
@@ -104,91 +119,108 @@ impl<T> fmt::Debug for WorkItem<T> {
     }
 }
 
+/// Room for the tag of any storage.
+type TagRoom = MaybeUninit<[usize; 3]>;
+
 #[repr(C)]
 pub(crate) struct Item {
-    pub(crate) tracked: Tracked,
+    head: UnsafeCell<Head<TagRoom>>,
+    /// The address of the pool that has it.
+    owner: AtomicUsize,
     pub(crate) name: Option<&'static str>,
-    schedule: Cell<Schedule>,
+    pub(crate) schedule: Schedule,
 }
 
-/// A static item of any type.
-#[derive(Clone, Copy)]
-pub(crate) struct ItemRef(NonNull<Item>);
-
-pub(crate) enum Owner {
-    Nobody,
-    ThisPool,
-    AnotherPool,
+/// What is to follow the run that an item is queued for or in. Its pool's lock guards it.
+pub(crate) struct Schedule {
+    /// When its delay ends.
+    pub(crate) delay: SharedInstant,
+    /// When the next run of its period is due.
+    pub(crate) tick: SharedInstant,
+    /// The period's length, or zero.
+    pub(crate) period: SharedInstant,
+    /// A delay may also be one that never ends.
+    pub(crate) has_delay: AtomicBool,
+    /// It was posted, or came due, while it ran.
+    pub(crate) is_owed: AtomicBool,
+    /// The current run is the one that was due at `tick`.
+    pub(crate) is_tick_served: AtomicBool,
+    /// It was withdrawn during the current run.
+    pub(crate) is_withdrawn: AtomicBool,
+    /// Whether `delay` or `tick` may have been set while the clock stood still.
+    pub(crate) may_be_unstarted: AtomicBool,
 }
 
-impl ItemRef {
+impl Item {
     #[inline]
-    pub(crate) fn owner<K: Platform>(self, guard: &Guard<'_, K>) -> Owner {
-        // Pairs with the release in `release_item`, for whoever waits until it is idle.
-        match PoolId(self.tracked.pool.load(Ordering::Acquire)) {
-            PoolId(0) => Owner::Nobody,
-            pool if pool == guard.pool() => Owner::ThisPool,
-            _ => Owner::AnotherPool,
-        }
+    pub(crate) fn header(&self) -> &Header {
+        // SAFETY: a header is never written but through its atomics.
+        unsafe { &(*self.head.get()).header }
     }
 
-    /// Takes an idle item for this pool.
+    /// The address of the pool that has it, or zero.
     #[inline]
-    pub(crate) fn claim<K: Platform>(self, guard: &Guard<'_, K>) -> Option<Job> {
-        usage::TRACKED.enable();
-        usage::ITEMS.enable();
-        claim(&self.tracked.pool, guard).then_some(Job(self.0.cast()))
-    }
-
-    #[inline]
-    pub(crate) fn schedule<K: Platform>(self, guard: &Guard<'_, K>) -> Schedule {
-        guard.check(self.tracked.pool());
-        self.schedule.get()
-    }
-
-    #[inline]
-    pub(crate) fn set_schedule<K: Platform>(self, schedule: Schedule, guard: &Guard<'_, K>) {
-        guard.check(self.tracked.pool());
-        self.schedule.set(schedule);
-    }
-
-    /// Where threads wait until it is idle.
-    #[inline]
-    pub(crate) fn wait_queue(self) -> WaitQueue {
-        WaitQueue::about(&*self)
+    pub(crate) fn owner(&self) -> usize {
+        self.owner.load(Ordering::Acquire)
     }
 }
 
-impl Deref for ItemRef {
+/// A work item, with the code that it needs in pools of one flavor.
+pub(crate) struct ItemRef<Q> {
+    item: NonNull<Item>,
+    vtable: &'static VTable,
+    flavor: PhantomData<Q>,
+}
+
+impl<Q> Deref for ItemRef<Q> {
     type Target = Item;
 
     #[inline]
     fn deref(&self) -> &Item {
-        // SAFETY: it is static (rule 3).
-        unsafe { self.0.as_ref() }
+        // SAFETY: rule 2.
+        unsafe { self.item.as_ref() }
     }
 }
 
-impl Job {
+impl<Q: Guarded> ItemRef<Q> {
+    /// The job of an item that was idle.
     #[inline]
-    pub(crate) fn item(&self) -> Option<ItemRef> {
-        (matches!(self.kind(), Kind::Item(_)) && usage::ITEMS.is_used())
-            .then_some(ItemRef(self.0.cast()))
+    pub(crate) fn claim(&self, pool: &Guard<'_, Q>) -> Option<Job<Q>> {
+        let address = pool.executor().address();
+        if pool.exclusive().update(&self.owner, |owner| if owner == 0 { address } else { owner })
+            != 0
+        {
+            return None;
+        }
+        self.header().renew(self.vtable);
+        // SAFETY: the job is ours (rule 1), and `erase` has checked that the tag fits.
+        unsafe {
+            (&raw mut (*self.item.cast::<Head<Q::Tag>>().as_ptr()).tag).write(Default::default());
+            Some(Job::new(self.item.cast()))
+        }
+    }
+}
+
+impl<Q: Flavor> Job<Q> {
+    #[inline]
+    pub(crate) fn item(&self) -> &'static Item {
+        self.as_item().unwrap_or_else(|| broken())
     }
 
-    /// Runs an item's function, which may panic.
     #[inline]
-    pub(crate) fn run_item(&mut self, context: &mut Context<'_>) {
-        let Kind::Item(run) = self.kind() else { broken() };
-        // SAFETY: the vtable was made for this item, and we have its one job (rule 1).
-        unsafe { run(self.0, context) }
+    pub(crate) fn as_item(&self) -> Option<&'static Item> {
+        // SAFETY: rule 2.
+        (self.vtable().shape == Shape::Item).then(|| unsafe { self.as_ptr().cast().as_ref() })
     }
 
-    /// Makes an item idle.
-    pub(crate) fn release_item<K: Platform>(self, guard: &mut Guard<'_, K>) {
-        let item = self.item().unwrap_or_else(|| broken());
-        item.set_schedule(Schedule::NONE, guard);
-        item.tracked.pool.store(0, Ordering::Release);
-        guard.notify_all(item.wait_queue());
+    /// Lets an item run again after a panic.
+    #[inline]
+    pub(crate) fn renew_item(&mut self) {
+        self.item().header().set_stage(Stage::Closure);
+    }
+
+    #[inline]
+    pub(crate) fn release_item(self) {
+        self.item().owner.store(0, Ordering::Release);
     }
 }

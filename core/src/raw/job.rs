@@ -1,271 +1,450 @@
-//! A task with its type erased.
+//! The one kind of job: a pointer to a header. A closure, a task with a handle and a work item differ
+//! only in their vtable, so a program that uses none of a kind links none of its code.
 //!
-//! 1. A [`Job`] is the one owner of its [`Meta`] and its closure, and keeps its memory alive. A
-//!    container that takes a job takes that ownership.
-//! 2. The vtable was made for the closure's type, and its [`Kind`] says what follows the header.
-//! 3. A closure is marked as gone before it is used, so a panic leaves nothing to use twice.
-//! 4. A closure is only ever moved in or out, so it needs no more than a word's alignment.
-//! 5. Dropping a job does nothing, so no destructor of a task can run under the lock. The pool runs
-//!    or discards each.
+//! 1. A job's memory is a [`Head`] followed by a body. It has one [`Job`], and stays until that is
+//!    given to the function that ends jobs of its kind. A `Job` that is dropped instead only leaks.
+//! 2. Anyone may read a [`Header`], so all of it is atomic. The rest belongs to the holder of the `Job`.
+//! 3. The header's `stage` says what the body holds. It is set to `Empty` before user code runs, so
+//!    nothing is dropped twice after a panic.
+//! 4. A `Job<Q>` has a vtable that was made for `Q`.
+#![allow(unsafe_code, reason = "erases the types of closures")]
 
 use core::{
-    cell::{Cell, UnsafeCell},
+    alloc::Layout,
     marker::PhantomData,
-    mem::{ManuallyDrop, MaybeUninit},
-    ops::ControlFlow,
-    ptr::NonNull,
-    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    mem,
+    ops::Deref,
+    ptr::{self, NonNull},
+    sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, Ordering::Relaxed},
+    task::Waker,
 };
 
-use super::{link::Link, lock::PoolId};
+use super::{
+    monitor::{Guard, Guarded},
+    waiters::Interest,
+};
 use crate::{
-    call::{Call, Period},
-    context::Context,
-    extras::Extras,
-    meta::{Meta, Place},
-    sync::{AtomicUsize, broken, const_unless_loom},
-    usage,
+    port::{Parker, Platform},
+    shim::{AtomicBool, Ordering, broken, const_unless_loom, span::Span},
+    types::{
+        context::Frame,
+        time::{Instant, SharedInstant},
+    },
 };
 
-/// The unit that closures are stored and moved in.
-pub(super) type Word = MaybeUninit<usize>;
+/// A platform and a kind of storage. Pools of one flavor share their code.
+pub trait Flavor: Sized + 'static {
+    type Platform: Platform;
+    /// What the storage keeps in each job.
+    type Tag: Default + Send;
+}
+
+/// What the executor does for one kind of job, under its lock.
+pub(crate) trait Kind<Q: Guarded> {
+    /// Runs as the job starts.
+    const BEGIN: Option<Begin<Q>> = None;
+
+    /// Runs when the job has been run or dropped: frees it, resolves its handle or sends it round again.
+    /// The caller wakes the waker.
+    fn finish(pool: &mut Guard<'_, Q>, job: Job<Q>) -> Option<Waker>;
+}
+
+pub(crate) type Begin<Q> = fn(&mut Guard<'_, Q>, &Job<Q>);
+type Finish<Q> = fn(&mut Guard<'_, Q>, Job<Q>) -> Option<Waker>;
+
+/// Where a job is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(u8)]
+pub(crate) enum Location {
+    /// In a thread's hands.
+    Nowhere,
+    Queue,
+    Timers,
+    /// It is the first task of the new worker that its ticket names.
+    Seat,
+    /// On the worker that its ticket names, if it names one.
+    Running,
+    /// Out of the pool, with a user's `Job`.
+    Returned,
+}
+
+/// How the pool treats a job. The last two take no room in the queue.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[repr(u8)]
+#[cfg_attr(not(feature = "alloc"), expect(dead_code))]
+pub enum Class {
+    /// The only class that `DiscardOldest` may drop.
+    Plain,
+    /// An item of a `map` or an `invoke_` call.
+    Kept,
+    /// It borrows, so it never leaves its scope.
+    Scoped,
+    /// It works for a scope. No hook or counter sees it.
+    Silent,
+    /// A timer that runs once, or a work item.
+    Timer,
+    Periodic,
+}
+
+impl Class {
+    #[inline]
+    pub(crate) fn takes_room(self) -> bool {
+        self < Self::Timer
+    }
+
+    #[inline]
+    pub(crate) fn is_scoped(self) -> bool {
+        matches!(self, Self::Scoped | Self::Silent)
+    }
+}
+
+/// The header's `status` is a class below these flags.
+const CLASS: u8 = 0b111;
+/// It counts against the queue's capacity.
+pub(crate) const TAKES_ROOM: u8 = 1 << 3;
+/// Nobody wants this timer to hold up a shutdown.
+pub(crate) const DISPOSABLE: u8 = 1 << 4;
+
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u8)]
+pub(super) enum Stage {
+    Closure,
+    Empty,
+    Value,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shape {
+    Closure,
+    Task,
+    Item,
+}
+
+pub(super) enum Action<'a> {
+    Run(&'a Frame<'a>),
+    DropClosure,
+    DropValue,
+}
 
 pub(super) struct VTable {
-    /// The closure's size.
-    pub(super) words: usize,
-    /// Moves that many words, from the first pointer to the second. Both must be valid for them.
-    pub(super) copy: unsafe fn(*const Word, *mut Word),
-    pub(super) kind: Kind,
+    /// Acts on a body, and says what that holds afterwards. The lock is free.
+    pub(super) call: unsafe fn(NonNull<u8>, Action<'_>) -> Stage,
+    /// An `Option<Begin<Q>>` and a `Finish<Q>`.
+    begin: Option<fn()>,
+    finish: fn(),
+    /// Moves the closure from one body to another.
+    pub(super) move_body: unsafe fn(NonNull<u8>, NonNull<u8>),
+    /// Of the head and the body together.
+    pub(super) layout: Layout,
+    pub(super) shape: Shape,
 }
 
-pub(super) enum Kind {
-    /// No handle. The closure follows the [`Header`]; the function runs it, or with no context drops it.
-    Closure(unsafe fn(*mut Word, Option<&mut Context<'_>>)),
-    Task(&'static TaskVTable),
-    Item(unsafe fn(NonNull<Header>, &mut Context<'_>)),
-}
-
-pub(super) struct TaskVTable {
-    /// Replaces the closure with its output, or leaves it to run again after a period.
-    pub(super) run: unsafe fn(*mut Word, &mut Context<'_>) -> Option<Period>,
-    pub(super) drop_closure: unsafe fn(*mut Word),
-    pub(super) drop_output: unsafe fn(*mut Word),
-    pub(super) output_words: usize,
-}
-
-pub(super) const fn words<T>() -> usize {
-    size_of::<T>().div_ceil(size_of::<Word>())
-}
-
-/// # Safety
-///
-/// `at` must be word-aligned, and hold a `T` that is not used again.
-#[inline]
-pub(super) unsafe fn read<T>(at: *mut Word) -> T {
-    // SAFETY: the caller vouches for it (rule 4).
-    unsafe {
-        if align_of::<T>() <= align_of::<Word>() {
-            at.cast::<T>().read()
-        } else {
-            at.cast::<T>().read_unaligned()
-        }
+impl VTable {
+    pub(super) const fn new<Q: Guarded, K: Kind<Q>, B>(
+        shape: Shape,
+        call: unsafe fn(NonNull<u8>, Action<'_>) -> Stage,
+    ) -> Self {
+        assert!(align_of::<B>() <= align_of::<Head<Q::Tag>>());
+        // SAFETY: they are function pointers, and get their types back before they are called (rule 4).
+        let (begin, finish) = unsafe {
+            (
+                mem::transmute::<Option<Begin<Q>>, Option<fn()>>(K::BEGIN),
+                mem::transmute::<Finish<Q>, fn()>(K::finish),
+            )
+        };
+        let move_body =
+            if matches!(shape, Shape::Closure) { move_body::<B> } else { move_body::<()> };
+        Self { call, begin, finish, move_body, layout: Layout::new::<Whole<Q::Tag, B>>(), shape }
     }
 }
 
 /// # Safety
 ///
-/// Both must be valid for the words of a `T`.
-#[inline]
-pub(super) unsafe fn copy<T>(from: *const Word, to: *mut Word) {
-    // SAFETY: the caller vouches for it.
-    unsafe { from.copy_to_nonoverlapping(to, words::<T>()) };
+/// `from` must hold a `B`, and `to` have room for one somewhere else.
+unsafe fn move_body<B>(from: NonNull<u8>, to: NonNull<u8>) {
+    // SAFETY: the caller's promise.
+    unsafe { from.cast::<B>().copy_to_nonoverlapping(to.cast(), 1) };
 }
 
-pub(super) struct VTableOf<C, F>(PhantomData<(C, F)>);
+/// A value with no more alignment than any job's memory has. It is moved out before it is used.
+#[repr(C, packed(4))]
+pub(super) struct Loose<T>(pub(super) T);
 
-impl<C: Call<F>, F> VTableOf<C, F> {
-    pub(super) const CLOSURE: &'static VTable = &VTable {
-        words: words::<F>(),
-        copy: copy::<F>,
-        kind: Kind::Closure(|at, context| {
-            // SAFETY: callers pass a closure of this type, once (rules 2 and 3).
-            let closure = unsafe { read::<F>(at) };
-            if let Some(context) = context {
-                drop(C::call(closure, context));
-            }
-        }),
-    };
-
-    pub(super) const TASK: &'static VTable = &VTable {
-        words: words::<F>(),
-        copy: copy::<F>,
-        kind: Kind::Task(&TaskVTable {
-            // SAFETY: callers pass a closure of this type, in a body with room for its output.
-            run: |at, context| unsafe {
-                match C::call(read::<F>(at), context) {
-                    ControlFlow::Break(output) => {
-                        at.cast::<C::Output>().write_unaligned(output);
-                        None
-                    }
-                    ControlFlow::Continue((closure, period)) => {
-                        at.cast::<F>().write_unaligned(closure);
-                        Some(period)
-                    }
-                }
-            },
-            // SAFETY: callers pass a closure of this type, once.
-            drop_closure: |at| drop(unsafe { read::<F>(at) }),
-            // SAFETY: callers pass its output, once.
-            drop_output: |at| drop(unsafe { read::<C::Output>(at) }),
-            output_words: words::<C::Output>(),
-        }),
-    };
-}
-
-/// For a job with no handle whose closure is gone.
-pub(super) static SPENT: VTable =
-    VTable { words: 0, copy: copy::<()>, kind: Kind::Closure(|_, _| {}) };
-
-/// The start of every job's memory.
 #[repr(C)]
-pub(super) struct Header {
-    pub(super) link: Link,
-    /// Changes only in a job with no handle, which nobody else can see.
-    pub(super) vtable: Cell<&'static VTable>,
-    pub(super) meta: UnsafeCell<ManuallyDrop<Meta>>,
-    /// Whether its list's index points to it.
-    #[cfg(feature = "alloc")]
-    pub(super) is_indexed: Cell<bool>,
+pub struct Header {
+    // The fields that begin as zero are kept apart, or a chip's compiler calls `memset` for them.
+    /// Its position in its location.
+    pub(crate) ticket: Word,
+    /// Its number among the jobs that have joined its queue. It wraps.
+    pub(crate) arrival: Word,
+    vtable: AtomicPtr<VTable>,
+    /// When a timer is due. For other jobs, with timing on, when they were accepted.
+    pub(crate) time: SharedInstant,
+    /// The storage's own.
+    pub(crate) index: Word,
+    location: AtomicU8,
+    status: AtomicU8,
+    stage: AtomicU8,
+    is_interrupted: AtomicBool,
+}
+
+/// A number that changes under a lock.
+pub(crate) struct Word(AtomicU32);
+
+impl Word {
+    #[inline]
+    pub(crate) const fn new() -> Self {
+        Self(AtomicU32::new(0))
+    }
+
+    #[inline]
+    pub(crate) fn get(&self) -> u32 {
+        self.0.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, value: u32) {
+        self.0.store(value, Relaxed);
+    }
 }
 
 impl Header {
-    #[inline]
-    pub(super) const fn new(vtable: &'static VTable, meta: Meta) -> Self {
-        let meta = UnsafeCell::new(ManuallyDrop::new(meta));
-        Self {
-            link: Link::new(),
-            vtable: Cell::new(vtable),
-            meta,
-            #[cfg(feature = "alloc")]
-            is_indexed: Cell::new(false),
-        }
-    }
-}
-
-/// The start of a job that can be asked for from outside: by its handle, or as a work item.
-#[repr(C)]
-pub(crate) struct Tracked {
-    pub(super) header: Header,
-    pub(super) pool: AtomicUsize,
-    /// Which list to ask for it. Asking the wrong one spoils the counts, but no memory.
-    place: AtomicU32,
-}
-
-// SAFETY: the link is used under the lock, the vtable is constant, and the meta is the job's (rule 1).
-unsafe impl Sync for Tracked {}
-
-impl Tracked {
     const_unless_loom! {
         #[inline]
-        pub(super) fn new(header: Header, pool: PoolId) -> Self {
-            let place = AtomicU32::new(Place::Elsewhere.to_bits());
-            Self { header, pool: AtomicUsize::new(pool.0), place }
+        pub(super) fn new(vtable: *const VTable) -> Self {
+            Self {
+                vtable: AtomicPtr::new(vtable.cast_mut()),
+                time: SharedInstant::new(Instant::NEVER),
+                ticket: Word::new(),
+                arrival: Word::new(),
+                index: Word::new(),
+                location: AtomicU8::new(Location::Nowhere as u8),
+                status: AtomicU8::new(Class::Plain as u8),
+                stage: AtomicU8::new(Stage::Closure as u8),
+                is_interrupted: AtomicBool::new(false),
+            }
         }
     }
 
+    /// For the header of a work item, as it becomes a job again.
     #[inline]
-    pub(super) fn pool(&self) -> PoolId {
-        PoolId(self.pool.load(Relaxed))
+    pub(super) fn renew(&self, vtable: &'static VTable) {
+        self.vtable.store(ptr::from_ref(vtable).cast_mut(), Relaxed);
+        self.set_stage(Stage::Closure);
+    }
+
+    /// What a thread that waits for this job is listed under.
+    #[inline]
+    pub(crate) fn topic(&self) -> usize {
+        ptr::from_ref(&self.is_interrupted).addr()
     }
 
     #[inline]
-    pub(crate) fn place(&self) -> Place {
-        Place::from_bits(self.place.load(Relaxed))
+    pub(crate) fn location(&self) -> Location {
+        // SAFETY: only `set_location` writes it.
+        unsafe { mem::transmute::<u8, Location>(self.location.load(Relaxed)) }
     }
 
     #[inline]
-    pub(crate) fn set_place(&self, place: Place) {
-        self.place.store(place.to_bits(), Relaxed);
+    pub(crate) fn set_location(&self, location: Location) {
+        self.location.store(location as u8, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn class(&self) -> Class {
+        // SAFETY: only `set_class` writes these bits.
+        unsafe { mem::transmute::<u8, Class>(self.status.load(Relaxed) & CLASS) }
+    }
+
+    /// It also clears the flags, but for `TAKES_ROOM` in a class that does.
+    #[inline]
+    pub(crate) fn set_class(&self, class: Class) {
+        self.status.store(class as u8 | if class.takes_room() { TAKES_ROOM } else { 0 }, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn has(&self, flag: u8) -> bool {
+        self.status.load(Relaxed) & flag != 0
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, flag: u8, is_set: bool) {
+        let (rest, flag) = (self.status.load(Relaxed), flag & !CLASS);
+        self.status.store(if is_set { rest | flag } else { rest & !flag }, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.is_interrupted.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    pub(crate) fn interrupt(&self) {
+        self.is_interrupted.store(true, Ordering::Release);
+    }
+
+    #[inline]
+    pub(crate) fn arrived_before(&self, other: &Self) -> bool {
+        (self.arrival.get().wrapping_sub(other.arrival.get()) as i32) < 0
+    }
+
+    #[inline]
+    pub(super) fn vtable(&self) -> &'static VTable {
+        // SAFETY: it is null only in a work item that has never been a job, and nobody asks that.
+        unsafe { &*self.vtable.load(Relaxed) }
+    }
+
+    #[inline]
+    pub(super) fn stage(&self) -> Stage {
+        // SAFETY: only `set_stage` writes it.
+        unsafe { mem::transmute::<u8, Stage>(self.stage.load(Relaxed)) }
+    }
+
+    #[inline]
+    pub(super) fn set_stage(&self, stage: Stage) {
+        self.stage.store(stage as u8, Relaxed);
     }
 }
 
-/// A task in the pool's hands: the right to run it, and the duty to run or discard it.
+#[repr(C)]
+pub(super) struct Head<T> {
+    pub(super) header: Header,
+    pub(super) span: Span,
+    pub(super) tag: T,
+}
+
+#[repr(C)]
+pub(super) struct Whole<T, B>(pub(super) Head<T>, pub(super) B);
+
+/// The right to run a job, or to drop it.
 #[must_use]
-#[repr(transparent)]
-pub(crate) struct Job(pub(super) NonNull<Header>);
+pub struct Job<Q: Flavor>(NonNull<Head<Q::Tag>>, PhantomData<fn() -> Q>);
 
-// SAFETY: a closure is erased only if it and its output are `Send`, and it has one owner (rule 1).
-unsafe impl Send for Job {}
-// SAFETY: `&Job` reaches only the meta and what is shared anyway.
-unsafe impl Sync for Job {}
+// SAFETY: whatever makes a job requires its closure and its value to be `Send`.
+unsafe impl<Q: Flavor> Send for Job<Q> {}
 
-impl Job {
+impl<Q: Flavor> Deref for Job<Q> {
+    type Target = Header;
+
     #[inline]
-    pub(super) fn header(&self) -> &Header {
-        // SAFETY: the job keeps it alive (rule 1).
-        unsafe { self.0.as_ref() }
+    fn deref(&self) -> &Header {
+        // SAFETY: rule 1.
+        unsafe { &(*self.0.as_ptr()).header }
+    }
+}
+
+impl<Q: Flavor> Job<Q> {
+    /// # Safety
+    ///
+    /// `head` must begin a job's memory, whose vtable is for `Q` and which has no other `Job`.
+    #[inline]
+    pub(super) unsafe fn new(head: NonNull<u8>) -> Self {
+        Self(head.cast(), PhantomData)
     }
 
     #[inline]
-    pub(super) fn kind(&self) -> &'static Kind {
-        &self.header().vtable.get().kind
+    pub(super) fn as_ptr(&self) -> NonNull<u8> {
+        self.0.cast()
     }
 
     #[inline]
-    pub(crate) fn meta(&self) -> &Meta {
-        // SAFETY: it is ours (rule 1).
-        unsafe { &*self.header().meta.get() }
+    pub(super) fn body(&self) -> NonNull<u8> {
+        // SAFETY: the body follows the head (rule 1).
+        unsafe { self.0.add(1).cast() }
     }
 
     #[inline]
-    pub(crate) fn meta_mut(&mut self) -> &mut Meta {
-        // SAFETY: it is ours (rule 1).
-        unsafe { &mut *self.header().meta.get() }
-    }
-
-    /// What would leak if the job were freed now.
-    #[inline]
-    pub(crate) fn take_extras(&mut self) -> Extras {
-        core::mem::replace(&mut self.meta_mut().extras, Extras::NONE)
+    pub(crate) fn is(&self, header: &Header) -> bool {
+        ptr::eq(&**self, header)
     }
 
     #[inline]
-    pub(crate) fn is_closure(&self) -> bool {
-        matches!(self.kind(), Kind::Closure(_)) || !usage::TRACKED.is_used()
-    }
-
-    /// Whether it has no handle, name or extras.
-    #[inline(always)]
-    pub(crate) fn is_bare(&self) -> bool {
-        self.is_closure() && self.meta().options.name.is_none() && self.meta().extras.is_none()
+    pub(crate) fn tag(&self) -> &Q::Tag {
+        // SAFETY: rule 2.
+        unsafe { &(*self.0.as_ptr()).tag }
     }
 
     #[inline]
-    pub(crate) fn tracked(&self) -> Option<&Tracked> {
-        // SAFETY: both other kinds begin with one (rule 2).
-        (!self.is_closure()).then(|| unsafe { self.0.cast().as_ref() })
+    pub(crate) fn tag_mut(&mut self) -> &mut Q::Tag {
+        // SAFETY: rule 2.
+        unsafe { &mut (*self.0.as_ptr()).tag }
     }
 
     #[inline]
-    pub(crate) fn is(&self, target: &Tracked) -> bool {
-        core::ptr::eq(self.0.as_ptr().cast(), target)
+    pub(crate) fn span(&mut self) -> &mut Span {
+        // SAFETY: rule 2.
+        unsafe { &mut (*self.0.as_ptr()).span }
     }
 
-    /// Records where the job is, if anyone can ask.
+    /// Whether its closure is still to be run. That of a periodic task is again after each run.
     #[inline]
-    pub(crate) fn set_place(&self, place: Place) {
-        if let Some(tracked) = self.tracked() {
-            tracked.set_place(place);
+    pub(crate) fn can_run(&self) -> bool {
+        self.stage() == Stage::Closure
+    }
+
+    /// Runs the closure. The lock must be free, and it may unwind.
+    #[inline]
+    pub(crate) fn run(&mut self, frame: Frame<'_>) {
+        if !self.can_run() {
+            broken();
+        }
+        self.act(Action::Run(&Frame { flag: Some(&self.is_interrupted), ..frame }));
+    }
+
+    /// Drops the closure or the value, whichever it has. The lock must be free, and it may unwind.
+    pub(crate) fn clear(&mut self) {
+        match self.stage() {
+            Stage::Closure => self.act(Action::DropClosure),
+            Stage::Value => self.act(Action::DropValue),
+            Stage::Empty => {}
         }
     }
 
-    /// Runs a job with no handle, or with no context drops its closure. It may panic. A second call
-    /// does nothing.
     #[inline]
-    pub(crate) fn consume(&mut self, context: Option<&mut Context<'_>>) {
-        let Kind::Closure(consume) = self.kind() else { broken() };
-        self.header().vtable.set(&SPENT);
-        // SAFETY: the closure follows the header, and is now marked as gone (rules 2 and 3).
-        unsafe { consume(self.0.add(1).cast().as_ptr(), context) }
+    fn act(&self, action: Action<'_>) {
+        self.set_stage(Stage::Empty);
+        // SAFETY: both callers have the job to themselves, and chose the action by the stage (rule 3).
+        self.set_stage(unsafe { (self.vtable().call)(self.body(), action) });
+    }
+}
+
+impl<Q: Guarded> Job<Q> {
+    /// Runs `code` with the lock free, and if it `is_listed` the job's flag among the pool's
+    /// [flags](Guard::flags).
+    #[inline(always)]
+    pub(crate) fn with_lock_free<R>(
+        &mut self,
+        pool: &mut Guard<'_, Q>,
+        is_listed: bool,
+        code: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        let interest = is_listed.then(|| Interest {
+            topic: self.topic(),
+            also: self.group().map_or(0, |group| group.topic()),
+            thread: pool.platform().thread_id(),
+            index: self.index.get(),
+        });
+        let flag = ptr::from_ref(&self.is_interrupted);
+        let run = |pool: &mut Guard<'_, Q>| pool.unlocked(|| code(self));
+        // SAFETY: the memory stays while its `Job` does (rule 1), and that is only borrowed.
+        pool.flagged(interest, unsafe { &*flag }, run)
+    }
+
+    #[inline]
+    pub(crate) fn begin(&self, pool: &mut Guard<'_, Q>) {
+        // SAFETY: rule 4.
+        let begin =
+            unsafe { mem::transmute::<Option<fn()>, Option<Begin<Q>>>(self.vtable().begin) };
+        if let Some(begin) = begin {
+            begin(pool, self);
+        }
+    }
+
+    #[inline]
+    #[must_use = "the waker has to be woken"]
+    pub(crate) fn finish(self, pool: &mut Guard<'_, Q>) -> Option<Waker> {
+        // SAFETY: rule 4.
+        let finish = unsafe { mem::transmute::<fn(), Finish<Q>>(self.vtable().finish) };
+        finish(pool, self)
     }
 }

@@ -1,305 +1,202 @@
-//! The pool's lock, and what it guards.
+//! The ready locks, and values that a lock guards.
 //!
-//! 1. A [`Guard`] exists only while its pool's lock is held, and only one at a time.
-//! 2. A pool's [`PoolId`] is no other pool's, now or later. What lies outside the pool but is guarded
-//!    by its lock records the id, and checks it against the guard's.
+//! 1. An [`Exclusive`] exists only where a read-modify-write is atomic: anywhere on a chip with
+//!    compare-and-swap, and otherwise under a pool's lock, which there excludes all others.
+//! 2. A [`LockCell`] is open only to whoever set its `is_busy`.
+#![allow(unsafe_code, reason = "vouches that locks exclude")]
 
-use core::{
-    cell::{Cell, UnsafeCell},
-    marker::PhantomData,
-    ptr,
-    sync::atomic::{AtomicPtr, AtomicUsize, Ordering},
-};
+use core::{cell::UnsafeCell, marker::PhantomData};
 
-use super::wait::WaitQueues;
 use crate::{
-    port::Platform,
-    sync::{self, AtomicU32, CachePadded, broken, const_unless_loom},
-    time::Instant,
+    port::{Held, Lock},
+    shim::{self, AtomicUsize, Ordering, broken, const_unless_loom},
 };
 
-/// The one lock of a pool.
-///
-/// # Safety
-///
-/// No two threads, cores or interrupts may be inside [`with`](Self::with) on one value at once, and
-/// each must see the writes of the one before. On a chip with no compare-and-swap, that must hold
-/// across all the locks of all pools.
-///
-/// A lock may let its own holder in again, as a critical section does. The pool then panics.
-pub unsafe trait Lock {
-    /// Runs `section` under the lock. A section is short, never blocks and runs no user code.
-    fn with<R>(&self, section: impl FnOnce() -> R) -> R;
+/// A lock for cores that are never preempted, on the `spin` crate. No interrupt may use the pool: it
+/// would spin for ever on a holder that it had interrupted.
+#[cfg(feature = "spin")]
+#[derive(Debug, Default)]
+pub struct SpinLock(spin::mutex::SpinMutex<()>);
+
+#[cfg(feature = "spin")]
+impl SpinLock {
+    /// A lock that nobody holds.
+    #[must_use]
+    pub const fn new() -> Self {
+        Self(spin::mutex::SpinMutex::new(()))
+    }
+}
+
+// SAFETY: the mutex stays locked from `acquire` to `release`, and does not let its holder in again.
+#[cfg(feature = "spin")]
+unsafe impl Lock for SpinLock {
+    type Token = ();
+
+    #[inline]
+    fn acquire(&self) {
+        core::mem::forget(self.0.lock());
+    }
+
+    #[inline]
+    unsafe fn release(&self, (): ()) {
+        // SAFETY: the caller holds it.
+        unsafe { self.0.force_unlock() };
+    }
 }
 
 /// The firmware's `critical-section` implementation, as the lock of a port with one core and no
 /// kernel. A port that calls the pool from under it gets a panic.
 #[cfg(feature = "critical-section")]
 #[derive(Debug, Default)]
-pub struct CriticalSectionLock;
+pub struct CriticalSectionLock {
+    /// A critical section lets its holder in again, which the pool cannot allow.
+    is_held: core::sync::atomic::AtomicBool,
+}
 
-// SAFETY: `critical-section` promises the same exclusion and ordering, across all its users.
 #[cfg(feature = "critical-section")]
-unsafe impl Lock for CriticalSectionLock {
-    #[inline]
-    fn with<R>(&self, section: impl FnOnce() -> R) -> R {
-        critical_section::with(|_| section())
+impl CriticalSectionLock {
+    /// A lock that nobody holds.
+    #[must_use]
+    pub const fn new() -> Self {
+        Self { is_held: core::sync::atomic::AtomicBool::new(false) }
     }
 }
 
-/// Shows a port that the call comes from the pool, under its lock.
-#[derive(Clone, Copy, Debug)]
-pub struct Held<'a>(PhantomData<*const &'a ()>);
+// SAFETY: `critical-section` promises the exclusion and the ordering, across all its users.
+#[cfg(feature = "critical-section")]
+unsafe impl Lock for CriticalSectionLock {
+    type Token = critical_section::RestoreState;
 
-/// A value behind a lock. The lock comes first, to share a cache line with the busiest fields.
-#[repr(C)]
-pub(crate) struct Mutex<L, T> {
-    lock: L,
-    is_held: Cell<bool>,
+    #[inline]
+    fn acquire(&self) -> Self::Token {
+        // SAFETY: the pool pairs each call with a release, and runs no user code in between.
+        let token = unsafe { critical_section::acquire() };
+        if self.is_held.load(Ordering::Relaxed) {
+            // SAFETY: it pairs with the call above.
+            unsafe { critical_section::release(token) };
+            panic!("the pool was called under its own lock");
+        }
+        self.is_held.store(true, Ordering::Relaxed);
+        token
+    }
+
+    #[inline]
+    unsafe fn release(&self, token: Self::Token) {
+        self.is_held.store(false, Ordering::Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { critical_section::release(token) };
+    }
+}
+
+/// Runs `section` under `lock`.
+#[inline]
+pub(crate) fn locked<L: Lock, R>(lock: &L, section: impl FnOnce(Held<'_>) -> R) -> R {
+    struct Release<'a, L: Lock>(&'a L, L::Token);
+
+    impl<L: Lock> Drop for Release<'_, L> {
+        #[inline]
+        fn drop(&mut self) {
+            // SAFETY: it was made from this lock's token.
+            unsafe { self.0.release(self.1) };
+        }
+    }
+
+    let _release = Release(lock, lock.acquire());
+    // SAFETY: the lock is held until the section has returned.
+    section(unsafe { Held::new() })
+}
+
+/// The right to change a word that other threads change too (rule 1).
+#[derive(Clone, Copy)]
+pub(crate) struct Exclusive<'a>(PhantomData<Held<'a>>);
+
+impl<'a> Exclusive<'a> {
+    #[inline]
+    pub(crate) fn under(_: Held<'a>) -> Self {
+        Self(PhantomData)
+    }
+
+    /// Runs `section`, under `lock` if the chip needs that.
+    #[inline]
+    pub(crate) fn with<R>(lock: &impl Lock, section: impl FnOnce(Exclusive<'_>) -> R) -> R {
+        if shim::HAS_CAS {
+            section(Self(PhantomData))
+        } else {
+            locked(lock, |held| section(Exclusive::under(held)))
+        }
+    }
+
+    /// Applies `change`, and returns the value before.
+    #[inline]
+    pub(crate) fn update(self, word: &AtomicUsize, change: impl Fn(usize) -> usize) -> usize {
+        shim::update(word, change)
+    }
+
+    /// Adds with wrapping, and returns the value before.
+    #[inline]
+    pub(crate) fn add(self, word: &AtomicUsize, amount: usize) -> usize {
+        shim::add(word, amount)
+    }
+}
+
+/// A value outside a pool's state that is used under that pool's lock. It checks that for itself.
+pub(crate) struct LockCell<T> {
+    is_busy: AtomicUsize,
     value: UnsafeCell<T>,
 }
 
-// SAFETY: the flag and the value are reached only under the lock.
-unsafe impl<L: Lock + Sync, T: Send> Sync for Mutex<L, T> {}
+// SAFETY: rule 2.
+unsafe impl<T: Send> Sync for LockCell<T> {}
 
-impl<L: Lock, T> Mutex<L, T> {
-    pub(crate) const fn new(lock: L, value: T) -> Self {
-        Self { lock, is_held: Cell::new(false), value: UnsafeCell::new(value) }
-    }
-
-    #[inline(always)]
-    pub(crate) fn with<R>(&self, section: impl FnOnce(&mut T) -> R) -> R {
-        struct Release<'a>(&'a Cell<bool>);
-        impl Drop for Release<'_> {
-            #[inline]
-            fn drop(&mut self) {
-                self.0.set(false);
-            }
-        }
-        self.lock.with(
-            #[inline(always)]
-            || {
-                if self.is_held.replace(true) {
-                    reentered();
-                }
-                let _release = Release(&self.is_held);
-                // SAFETY: the lock keeps other threads out, and the flag this one.
-                section(unsafe { &mut *self.value.get() })
-            },
-        )
-    }
-}
-
-#[cold]
-fn reentered() -> ! {
-    panic!("the pool was called under its own lock")
-}
-
-/// Tells pools apart. Zero is no pool.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct PoolId(pub(super) usize);
-
-/// The parts of a pool that lie beside its state machine.
-pub(crate) struct Base<K> {
-    pub(crate) platform: K,
-    /// The run state and the interrupt flag, for those who do not hold the lock.
-    pub(crate) status: AtomicU32,
-    id: AtomicUsize,
-    pub(super) waiters: WaitQueues,
-}
-
-/// A pool's state machine `T`, its lock and its wait queues.
-#[repr(C)]
-pub(crate) struct Monitor<K: Platform, T> {
-    pub(crate) base: Base<K>,
-    state: CachePadded<Mutex<K::Lock, T>>,
-}
-
-impl<K: Platform, T> Monitor<K, T> {
-    const_unless_loom! {
-        pub(crate) fn new(platform: K, lock: K::Lock, state: T) -> Self {
-            let (status, id) = (AtomicU32::new(0), AtomicUsize::new(0));
-            Self {
-                base: Base { platform, status, id, waiters: WaitQueues::new() },
-                state: CachePadded(Mutex::new(lock, state)),
-            }
-        }
-    }
-
-    /// One hold of the lock. The caller must flush the wake-ups.
-    #[inline(always)]
-    pub(crate) fn with<R>(
-        &self,
-        section: impl FnOnce(&mut T, &mut Guard<'_, K>) -> R,
-    ) -> (R, K::Wakeups) {
-        #[cfg(ebbpool_count_holds)]
-        crate::HOLDS.fetch_add(1, Ordering::Relaxed);
-        self.state.0.with(
-            #[inline(always)]
-            |state| {
-                let wakeups = K::Wakeups::default();
-                let mut guard = Guard { base: &self.base, wakeups, held: Held(PhantomData) };
-                (section(state, &mut guard), guard.wakeups)
-            },
-        )
-    }
-
-    /// A static pool's id is its address, which is even.
-    pub(crate) fn identify_by_address(&'static self) {
-        self.base.id.store(ptr::from_ref(self).addr(), Ordering::Relaxed);
-    }
-
-    /// A pool on the heap can move or go, so it takes an odd number.
-    #[cfg(feature = "alloc")]
-    pub(crate) fn identify_by_number(&self) {
-        static POOLS: AtomicUsize = AtomicUsize::new(0);
-        if self.base.id.load(Ordering::Relaxed) == 0 {
-            let number = POOLS.fetch_add(1, Ordering::Relaxed);
-            let id = number.checked_mul(2).expect("this process has made too many pools") + 1;
-            self.base.id.store(id, Ordering::Relaxed);
-        }
-    }
-}
-
-/// Proof that a pool's lock is held, and the state machine's only way to reach the world.
-pub(crate) struct Guard<'a, K: Platform> {
-    pub(super) base: &'a Base<K>,
-    wakeups: K::Wakeups,
-    held: Held<'a>,
-}
-
-impl<'a, K: Platform> Guard<'a, K> {
-    #[inline]
-    pub(crate) fn base(&self) -> &'a Base<K> {
-        self.base
-    }
-
-    #[inline]
-    pub(crate) fn platform(&self) -> &'a K {
-        &self.base.platform
-    }
-
-    #[inline]
-    pub(crate) fn now(&self) -> Instant {
-        self.base.platform.now()
-    }
-
-    #[inline]
-    pub(crate) fn tick(&self) -> Option<u32> {
-        self.base.platform.tick()
-    }
-
-    /// Whether a delay that began now could end early.
-    #[inline]
-    pub(crate) fn may_clock_be_stale(&self) -> bool {
-        self.base.platform.may_clock_be_stale(self.held)
-    }
-
-    /// Whether the clock is known to have fallen behind.
-    #[inline]
-    pub(crate) fn is_clock_stale(&self) -> bool {
-        self.base.platform.is_clock_stale(self.held)
-    }
-
-    #[inline]
-    pub(crate) fn wake(&mut self, thread: &K::Thread) {
-        self.base.platform.unpark(thread, &mut self.wakeups, self.held);
-    }
-
-    #[inline]
-    pub(super) fn pool(&self) -> PoolId {
-        self.base.pool()
-    }
-
-    #[inline]
-    pub(super) fn check(&self, pool: PoolId) {
-        if pool != self.pool() {
-            broken();
-        }
-    }
-}
-
-impl PoolId {
-    #[inline]
-    pub(crate) fn is_set(self) -> bool {
-        self.0 != 0
-    }
-}
-
-impl<K> Base<K> {
-    #[inline]
-    pub(crate) fn pool(&self) -> PoolId {
-        PoolId(self.id.load(Ordering::Relaxed))
-    }
-}
-
-/// Changes `owner` from zero to the guard's pool, and says whether it did.
-#[inline]
-pub(super) fn claim<K: Platform>(owner: &sync::AtomicUsize, guard: &Guard<'_, K>) -> bool {
-    let PoolId(pool) = guard.pool();
-    #[cfg(target_has_atomic = "ptr")]
-    let is_claimed = owner.compare_exchange(0, pool, Ordering::Acquire, Ordering::Relaxed).is_ok();
-    // There every pool's lock keeps out every other's, and orders this: see `Lock`.
-    #[cfg(not(target_has_atomic = "ptr"))]
-    let is_claimed = (owner.load(Ordering::Relaxed) == 0)
-        .then(|| owner.store(pool, Ordering::Relaxed))
-        .is_some();
-    is_claimed && pool != 0
-}
-
-/// A cell outside the machine that only the holder of one pool's lock may touch: the first to use it.
-pub(crate) struct Guarded<T> {
-    pool: sync::AtomicUsize,
-    value: Cell<Option<T>>,
-}
-
-// SAFETY: every access needs the guard of the one pool (rule 2).
-unsafe impl<T: Send> Sync for Guarded<T> {}
-
-impl<T> Guarded<T> {
+impl<T> LockCell<T> {
     const_unless_loom! {
         #[inline]
-        pub(crate) fn new() -> Self {
-            Self { pool: sync::AtomicUsize::new(0), value: Cell::new(None) }
+        pub(crate) fn new(value: T) -> Self {
+            Self { is_busy: AtomicUsize::new(0), value: UnsafeCell::new(value) }
         }
     }
 
-    pub(crate) fn with<R, K: Platform>(
-        &self,
-        guard: &Guard<'_, K>,
-        edit: impl FnOnce(&mut Option<T>) -> R,
-    ) -> R {
-        let pool = PoolId(self.pool.load(Ordering::Relaxed));
-        if (pool.0 == 0 || pool != guard.pool()) && !claim(&self.pool, guard) {
+    pub(crate) fn with<R>(&self, right: Exclusive<'_>, change: impl FnOnce(&mut T) -> R) -> R {
+        if right.update(&self.is_busy, |_| 1) != 0 {
             broken();
         }
-        let mut value = self.value.take();
-        let answer = edit(&mut value);
-        self.value.set(value);
+        // SAFETY: we have just set the flag (rule 2).
+        let answer = change(unsafe { &mut *self.value.get() });
+        self.is_busy.store(0, Ordering::Release);
         answer
     }
 }
 
-/// A reference that any thread may set and read. A feature's code is reached through one that its
-/// first use sets, so that firmware which never uses the feature does not link it.
-pub(crate) struct LateRef<T: 'static>(AtomicPtr<T>, PhantomData<&'static T>);
+/// A value behind a lock of its own. Its sections must not nest.
+#[cfg(feature = "alloc")]
+pub(crate) struct Mutex<L, T> {
+    lock: L,
+    is_open: core::cell::Cell<bool>,
+    value: UnsafeCell<T>,
+}
 
-impl<T> LateRef<T> {
-    pub(crate) const fn new() -> Self {
-        Self(AtomicPtr::new(ptr::null_mut()), PhantomData)
-    }
+// SAFETY: the flag and the value are reached only under the lock.
+#[cfg(feature = "alloc")]
+unsafe impl<L: Lock + Sync, T: Send> Sync for Mutex<L, T> {}
 
-    #[inline]
-    pub(crate) fn set(&self, value: &'static T) {
-        // Storing it again would take the cache line from the workers.
-        if self.get().is_none() {
-            self.0.store(ptr::from_ref(value).cast_mut(), Ordering::Release);
+#[cfg(feature = "alloc")]
+impl<L: Lock + Default, T> Mutex<L, T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self {
+            lock: L::default(),
+            is_open: core::cell::Cell::new(false),
+            value: UnsafeCell::new(value),
         }
     }
 
     #[inline]
-    pub(crate) fn get(&self) -> Option<&'static T> {
-        // SAFETY: it is null, or came from a `&'static T`.
-        unsafe { self.0.load(Ordering::Acquire).as_ref() }
+    pub(crate) fn with<R>(&self, section: impl FnOnce(&mut T) -> R) -> R {
+        locked(&self.lock, |_| {
+            assert!(!self.is_open.replace(true));
+            // SAFETY: we hold the lock, and no section further down this stack has the value.
+            let answer = section(unsafe { &mut *self.value.get() });
+            self.is_open.set(false);
+            answer
+        })
     }
 }

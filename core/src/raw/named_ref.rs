@@ -3,6 +3,7 @@
 //!
 //! 1. The low bits of `target`, which the pool's alignment leaves free, are the name's length.
 //! 2. `name` is null, or the start of a `&'static str` that has a character boundary at that length.
+#![allow(unsafe_code, reason = "packs two references")]
 
 use core::{marker::PhantomData, ptr, slice};
 

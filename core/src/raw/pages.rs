@@ -1,102 +1,124 @@
-//! The cells of scoped tasks and `map` items. They are many and brief, and one thread makes what
-//! another frees, which is the slowest case for an allocator. So a thread cuts them from a page of its
-//! own, which goes when its last cell has.
+//! Memory for the closures of a pool that grows. Jobs are cut from pages in turn, so a flood reads
+//! memory in order.
 //!
-//! 1. Each part of a page is handed out once.
-//! 2. A page begins with a count: of its live cells, and of those that its thread may still cut.
+//! 1. A page is aligned to its size. It begins with its owner and the count of its jobs, which is one
+//!    more while jobs are being cut from it.
+//! 2. Only its owner touches those, and frees the page only when the count is zero.
+#![allow(unsafe_code, reason = "is an allocator")]
 
-use core::{
-    cell::Cell,
-    ptr::NonNull,
-    sync::atomic::{AtomicUsize, Ordering},
+use alloc::{
+    alloc::{alloc, dealloc, handle_alloc_error},
+    boxed::Box,
+    vec::Vec,
 };
+use core::{alloc::Layout, ptr::NonNull};
 
 use super::{
-    job::{Header, Word},
-    memory::{allocate, deallocate},
-    task::Task,
+    closure::Submission,
+    job::{Flavor, Job, Shape},
 };
 
-const PAGE_WORDS: usize = 512;
-const LARGEST_CELL_WORDS: usize = PAGE_WORDS / 8;
+const PAGE: usize = 1 << 16;
+const LAYOUT: Layout = match Layout::from_size_align(PAGE, PAGE) {
+    Ok(layout) => layout,
+    Err(_) => panic!("a page is a power of two"),
+};
+/// The jobs begin on a cache line of their own.
+const START: usize = 64;
+/// Enough for a full default queue.
+const KEPT_PAGES: usize = 4;
 
-/// Cells lie this many words apart, or a multiple. The count takes the first such step.
-const STEP: usize = align_of::<Task>().div_ceil(size_of::<Word>());
-
-/// More cells than a page can hold.
-const UNCUT: usize = PAGE_WORDS;
-
-/// A cell's place in its page, in words. It is never zero.
-pub(super) type Offset = u16;
-
-struct OpenPage {
-    page: Cell<Option<NonNull<Word>>>,
-    used_words: Cell<usize>,
-    cells: Cell<usize>,
+struct Page {
+    owner: usize,
+    jobs: usize,
 }
 
-std::thread_local! {
-    static OPEN: OpenPage =
-        const { OpenPage { page: Cell::new(None), used_words: Cell::new(PAGE_WORDS), cells: Cell::new(0) } };
+/// Dropping it leaks the pages that still have a job.
+pub(crate) struct Pages {
+    current: Option<NonNull<Page>>,
+    used: usize,
+    spare: Vec<NonNull<Page>>,
+    /// Its address names this owner, wherever the rest moves.
+    name: Option<Box<u8>>,
 }
 
-impl OpenPage {
+// SAFETY: rule 2.
+unsafe impl Send for Pages {}
+
+impl Pages {
+    pub(crate) const NEW: Self = Self { current: None, used: PAGE, spare: Vec::new(), name: None };
+
     #[inline]
-    fn cut(&self, words: usize) -> (NonNull<Header>, Offset) {
-        let page = self.page.get().filter(|_| self.used_words.get() + words <= PAGE_WORDS);
-        let page = page.unwrap_or_else(|| self.turn());
-        let offset = self.used_words.replace(self.used_words.get() + words.next_multiple_of(STEP));
-        self.cells.set(self.cells.get() + 1);
-        // SAFETY: the cell lies within the page, as just checked.
-        (unsafe { page.add(offset) }.cast(), offset as Offset)
+    pub(crate) fn place<Q: Flavor>(&mut self, closure: &mut Submission<'_, Q>) -> Job<Q> {
+        let bytes = closure.layout().size();
+        let page = match self.current {
+            Some(page) if self.used + bytes <= PAGE => page,
+            _ => self.turn_page(bytes),
+        };
+        // SAFETY: the page is ours and has room. Every job's size is a multiple of the same alignment.
+        unsafe {
+            (*page.as_ptr()).jobs += 1;
+            let slot = page.cast::<u8>().add(self.used);
+            self.used += bytes;
+            closure.place(slot)
+        }
     }
 
     #[cold]
-    fn turn(&self) -> NonNull<Word> {
-        self.close();
-        let page = allocate(PAGE_WORDS);
-        // SAFETY: the page is new and aligned.
-        unsafe { page.cast().write(AtomicUsize::new(UNCUT)) };
-        self.page.set(Some(page.cast()));
-        self.used_words.set(STEP);
-        page.cast()
+    fn turn_page(&mut self, bytes: usize) -> NonNull<Page> {
+        assert!(START + bytes <= PAGE);
+        if let Some(full) = self.current.take() {
+            self.count_out(full);
+        }
+        // SAFETY: the layout is not empty.
+        let page = self.spare.pop().or_else(|| NonNull::new(unsafe { alloc(LAYOUT) }.cast()));
+        let page = page.unwrap_or_else(|| handle_alloc_error(LAYOUT));
+        self.name.get_or_insert_default();
+        // SAFETY: it has no job.
+        unsafe { page.write(Page { owner: self.owner(), jobs: 1 }) };
+        (self.current, self.used) = (Some(page), START);
+        page
     }
 
-    fn close(&self) {
-        if let Some(page) = self.page.take() {
-            // SAFETY: those are the cells that this thread will no longer cut (rule 2).
-            unsafe { count_out(page, UNCUT - self.cells.take()) };
+    #[inline]
+    fn owner(&self) -> usize {
+        self.name.as_deref().map_or(0, |name| core::ptr::from_ref(name).addr())
+    }
+
+    /// Frees the job of a closure. The flavor's closures must all be in pages.
+    #[inline]
+    pub(crate) fn free<Q: Flavor>(&mut self, job: Job<Q>) {
+        assert!(job.vtable().shape == Shape::Closure);
+        let start = job.as_ptr().as_ptr().map_addr(|address| address & !(PAGE - 1));
+        // SAFETY: a job is in a page (rule 1), whose owner never changes while it has one.
+        let page = unsafe {
+            assert!((*start.cast::<Page>()).owner == self.owner());
+            NonNull::new_unchecked(start.cast())
+        };
+        self.count_out(page);
+    }
+
+    #[inline]
+    fn count_out(&mut self, page: NonNull<Page>) {
+        // SAFETY: the page is ours, and counts what the caller gives up (rule 2).
+        unsafe {
+            (*page.as_ptr()).jobs -= 1;
+            if (*page.as_ptr()).jobs > 0 {
+            } else if self.spare.len() < KEPT_PAGES {
+                self.spare.push(page);
+            } else {
+                dealloc(page.as_ptr().cast(), LAYOUT);
+            }
         }
     }
 }
 
-impl Drop for OpenPage {
+impl Drop for Pages {
     fn drop(&mut self) {
-        self.close();
-    }
-}
-
-/// A cell of `words`, unless it is too large or this thread is ending.
-#[inline]
-pub(super) fn cut(words: usize) -> Option<(NonNull<Header>, Offset)> {
-    (words <= LARGEST_CELL_WORDS).then(|| OPEN.try_with(|open| open.cut(words)).ok())?
-}
-
-/// # Safety
-///
-/// Both must come from [`cut`], and the cell is not used again.
-#[inline]
-pub(super) unsafe fn free(cell: NonNull<Header>, offset: Offset) {
-    // SAFETY: the caller vouches for it, so the page begins there and counts the cell (rule 2).
-    unsafe { count_out(cell.cast::<Word>().sub(offset.into()), 1) };
-}
-
-#[inline]
-unsafe fn count_out(page: NonNull<Word>, cells: usize) {
-    // SAFETY: the callers' cells keep the page alive until this subtraction, and the last one owns it.
-    unsafe {
-        if page.cast::<AtomicUsize>().as_ref().fetch_sub(cells, Ordering::AcqRel) == cells {
-            deallocate(page.cast(), PAGE_WORDS);
+        if let Some(page) = self.current.take() {
+            self.count_out(page);
         }
+        // SAFETY: a spare page has no job.
+        self.spare.iter().for_each(|page| unsafe { dealloc(page.as_ptr().cast(), LAYOUT) });
     }
 }

@@ -1,527 +1,446 @@
-//! The result cell: a job that has a handle. It holds a [`Task`], and then a body with the closure
-//! or its result.
+//! A job with a handle: the JDK's `FutureTask`.
 //!
-//! 1. `state` counts the cell's owners: the [`Job`], the [`JoinRef`] and each [`TaskRef`]. The last
-//!    to go gets the [`EmptyCell`].
-//! 2. Until `FINISHED` is set the body belongs to the job, and afterwards to the `JoinRef`.
-//! 3. `contents` says what the body holds, and is cleared before user code runs.
-//! 4. A job finishes only with its closure gone, and with its result gone too if it is `DETACHED`.
-//!    Only then does it leave its scope's count.
-//! 5. The waker and the scope's link are used under the lock. A job that has either finishes there.
-//! 6. On a chip with no compare-and-swap, `state` changes only under the lock.
+//! 1. The cell is counted. Its `Job`, its [`JoinRef`] and each [`TaskRef`] have one count, and whoever
+//!    gives up the last frees it. By then it holds nothing that needs dropping.
+//! 2. The closure, the value and the error belong to the `Job` until `FINISHED` is set, and then to the
+//!    `JoinRef`. Of those two, the one that goes last sees that they are empty.
+//! 3. A scoped task counts in its group from its making until it is finished or recovered. Until then the
+//!    group is alive, and so is all that the closure borrows.
+//! 4. `PARKED` stands for a `Job`. Whoever clears it gets that job.
+#![allow(unsafe_code, reason = "shares a cell between a job and its handle")]
 
 use core::{
-    cell::Cell,
+    alloc::Layout,
+    cell::UnsafeCell,
     marker::PhantomData,
-    mem::{ManuallyDrop, offset_of},
-    ops::Deref,
-    ptr::NonNull,
+    mem::{self, ManuallyDrop},
+    ops::{ControlFlow, Deref},
+    ptr::{self, NonNull},
     task::Waker,
 };
 
 use super::{
-    job::{Header, Job, Kind, TaskVTable, Tracked, VTable, Word, read, words},
-    link::{Link, LinkPtr},
-    lock::{Guard, Monitor, PoolId},
-    memory::Origin,
-    scope::Group,
-    wait::WaitQueue,
+    group::Group,
+    job::{Action, Flavor, Head, Header, Job, Kind, Loose, Shape, Stage, VTable, Whole},
+    lock::{Exclusive, LockCell},
+    monitor::{Guarded, Monitor},
 };
 use crate::{
-    call::Period,
-    context::Context,
-    error::JoinError,
-    meta::Meta,
-    port::Platform,
-    sync::{self, AtomicBool, AtomicU32, Ordering, Panic, broken},
-    usage,
+    shim::{AtomicUsize, Ordering, broken, heap, span::Span},
+    types::{call::Call, error::JoinError, time::Repeat},
 };
 
-const FINISHED: u32 = 1;
-/// The handle is gone.
-const DETACHED: u32 = 2;
-/// A thread or a waker waits for it.
-const WATCHED: u32 = 4;
-const ONE_OWNER: u32 = 8;
+const FINISHED: usize = 1;
+/// A thread or a waker wants to hear of the finish.
+const WATCHED: usize = 1 << 1;
+const HAS_HANDLE: usize = 1 << 2;
+const PARKED: usize = 1 << 3;
+/// Rule 1's count is above the flags.
+const ONE: usize = 1 << 4;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Contents {
-    Nothing,
-    Closure,
-    Output,
-    Error,
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+pub(crate) struct Period {
+    pub(crate) nanos: u64,
+    pub(crate) repeat: Repeat,
 }
 
 #[repr(C)]
-pub(crate) struct Task {
-    tracked: Tracked,
-    state: AtomicU32,
-    is_interrupted: AtomicBool,
-    /// This cell and the next two belong to the body's owner.
-    contents: sync::Cell<Contents>,
-    is_enrolled: Cell<bool>,
-    /// How many of its scope's count are its own. It has spare ones from jobs that finished before it
-    /// on its worker, and gives them to those that it spawns, so that cores seldom share the count.
-    counts: Cell<u32>,
-    origin: Origin,
-    waker: Cell<Option<Waker>>,
-    group: Option<NonNull<Group>>,
-    group_link: Link,
+pub(super) struct TaskHead {
+    state: AtomicUsize,
+    group: *const Group,
+    /// For a cell in fixed storage, the word that says that it is in use. Otherwise it is on the heap.
+    in_use: *const AtomicUsize,
+    waker: LockCell<Option<Waker>>,
+    error: UnsafeCell<Option<JoinError>>,
+    period: Option<Period>,
+    must_drop_value: bool,
 }
 
-// SAFETY: each cell has one user at a time (rules 2 and 5), and the rest is atomic or constant.
-unsafe impl Sync for Task {}
+#[repr(C)]
+struct Body<F, T>(TaskHead, Payload<F, T>);
 
-impl Task {
-    /// The words of a cell that are not its body.
-    pub(super) const WORDS: usize = words::<Self>();
-
-    /// The words of body that a task needs.
-    #[inline]
-    pub(super) fn body_words(vtable: &VTable) -> usize {
-        let Kind::Task(task) = vtable.kind else { broken() };
-        vtable.words.max(task.output_words).max(words::<JoinError>())
-    }
-
-    /// A task with two owners, the job and the `JoinRef`, whose closure is about to be moved in.
-    #[inline]
-    pub(super) fn new(
-        vtable: &'static VTable,
-        meta: Meta,
-        pool: PoolId,
-        group: Option<NonNull<Group>>,
-        origin: Origin,
-    ) -> Self {
-        Self {
-            tracked: Tracked::new(Header::new(vtable, meta), pool),
-            state: AtomicU32::new(2 * ONE_OWNER),
-            is_interrupted: AtomicBool::new(false),
-            contents: sync::Cell::new(Contents::Closure),
-            is_enrolled: Cell::new(false),
-            counts: Cell::new(1),
-            origin,
-            waker: Cell::new(None),
-            group,
-            group_link: Link::new(),
-        }
-    }
-
-    /// Takes a spare count from the task that this thread is running, if that is in `group` and has one.
-    #[inline]
-    pub(super) fn take_spare_count(group: NonNull<Group>) -> bool {
-        // A context never leaves the thread that has its task's job, so the cell is ours (rule 2).
-        super::current::with(|context| {
-            let task = context.and_then(|context| context.task);
-            let task = task.filter(|task| task.group == Some(group) && task.counts.get() > 1);
-            task.map(|task| task.counts.set(task.counts.get() - 1)).is_some()
-        })
-    }
-
-    /// Pairs with the release in `finish`, so that the result may be read.
-    #[inline]
-    pub(crate) fn is_finished(&self) -> bool {
-        self.state.load(Ordering::Acquire) & FINISHED != 0
-    }
-
-    /// Whoever sees the flag also sees what was written before the cancel.
-    #[inline]
-    pub(crate) fn is_interrupted(&self) -> bool {
-        self.is_interrupted.load(Ordering::Acquire)
-    }
-
-    pub(crate) fn interrupt(&self) {
-        self.is_interrupted.store(true, Ordering::Release);
-    }
-
-    /// Where its joiners wait, and where it sleeps itself.
-    #[inline]
-    pub(crate) fn wait_queue(&self) -> WaitQueue {
-        WaitQueue::about(self)
-    }
-
-    /// Asks to be notified when it finishes. Gives false if it has.
-    pub(crate) fn watch<K: Platform>(&self, guard: &Guard<'_, K>) -> bool {
-        guard.check(self.tracked.pool());
-        sync::update(&self.state, |state| state | WATCHED) & FINISHED == 0
-    }
-
-    /// Has `waker` woken when the task finishes, or gives false if it has. The waker that is left
-    /// over is user code, to drop after the lock.
-    pub(crate) fn set_waker<K: Platform>(
-        &self,
-        waker: &mut Option<Waker>,
-        guard: &Guard<'_, K>,
-    ) -> bool {
-        let is_pending = self.watch(guard);
-        if is_pending {
-            usage::FUTURES.enable();
-            *waker = self.waker.replace(waker.take());
-        }
-        is_pending
-    }
-
-    pub(crate) fn take_waker<K: Platform>(&self, guard: &Guard<'_, K>) -> Option<Waker> {
-        guard.check(self.tracked.pool());
-        // Not dropped, since its destructor would stay in a program that has no futures.
-        let waker = ManuallyDrop::new(self.waker.take());
-        (waker.is_some() && usage::FUTURES.is_used()).then(|| ManuallyDrop::into_inner(waker))?
-    }
-
-    #[inline]
-    fn group(&self) -> Option<NonNull<Group>> {
-        self.group.filter(|_| usage::SCOPES.is_used())
-    }
+#[repr(C)]
+union Payload<F, T> {
+    closure: ManuallyDrop<Loose<F>>,
+    value: ManuallyDrop<Loose<T>>,
 }
 
-impl Deref for Task {
-    type Target = Tracked;
-
-    #[inline]
-    fn deref(&self) -> &Tracked {
-        &self.tracked
-    }
+/// Memory for one task. Dropping it leaks.
+pub struct Cell {
+    memory: NonNull<u8>,
+    bytes: usize,
+    in_use: *const AtomicUsize,
 }
 
-/// A cell, as one of its owners holds it.
-#[derive(Clone, Copy)]
-pub(super) struct CellPtr(pub(super) NonNull<Task>);
+impl Cell {
+    pub(crate) const fn layout<Q: Flavor, F, T>() -> Layout {
+        Layout::new::<Whole<Q::Tag, Body<F, T>>>()
+    }
 
-// SAFETY: the closure and its output are `Send`, and rule 2 gives them one user at a time.
-unsafe impl Send for CellPtr {}
-// SAFETY: no owner reaches the body through `&self`.
-unsafe impl Sync for CellPtr {}
-
-impl CellPtr {
     /// # Safety
     ///
-    /// `link` must be in a group's list, whose job keeps the cell alive, for as long as this is used.
-    pub(super) unsafe fn from_group_link(link: LinkPtr) -> Self {
-        // SAFETY: `join_group_list` made it from a pointer to the whole cell.
-        Self(unsafe { link.byte_sub(offset_of!(Task, group_link)) }.cast())
+    /// `memory` must be aligned for a [`Head`], and be `bytes` long. It must be unused, and stay, until
+    /// `in_use` is cleared.
+    pub(super) unsafe fn fixed(memory: NonNull<u8>, bytes: usize, in_use: &AtomicUsize) -> Self {
+        Self { memory, bytes, in_use }
+    }
+
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(crate) fn on_heap(layout: Layout) -> Self {
+        assert!(layout.size() > 0 && layout.align() == align_of::<Header>());
+        // SAFETY: the size is not zero.
+        let memory = NonNull::new(unsafe { alloc::alloc::alloc(layout) });
+        let memory = memory.unwrap_or_else(|| alloc::alloc::handle_alloc_error(layout));
+        Self { memory, bytes: layout.size(), in_use: ptr::null() }
+    }
+
+    /// Makes a task of `closure`.
+    #[inline]
+    pub(crate) fn fill<Q, K, C, F>(
+        self,
+        closure: F,
+        period: Option<Period>,
+    ) -> Made<Q, F, C::Output>
+    where
+        Q: Guarded,
+        K: Kind<Q>,
+        C: Call<F, Output: Send + 'static>,
+        F: Send + 'static,
+    {
+        // SAFETY: it borrows nothing.
+        unsafe { self.write::<Q, K, C, F>(closure, period, ptr::null()) }
+    }
+
+    /// Makes a task of a closure that borrows.
+    ///
+    /// # Safety
+    ///
+    /// The group, and all that the closure and its value borrow, must stay until the group is empty.
+    #[inline]
+    pub(crate) unsafe fn fill_scoped<Q, K, C, F>(
+        self,
+        closure: F,
+        group: &Group,
+        pool: &Monitor<Q>,
+    ) -> Made<Q, F, C::Output>
+    where
+        Q: Guarded,
+        K: Kind<Q>,
+        C: Call<F, Output: Send>,
+        F: Send,
+    {
+        pool.exclusively(|right| group.enter(right));
+        // SAFETY: the caller's promise.
+        unsafe { self.write::<Q, K, C, F>(closure, None, group) }
     }
 
     #[inline]
-    pub(super) fn task(&self) -> &Task {
-        // SAFETY: whoever holds the pointer is an owner (rule 1).
-        unsafe { self.0.as_ref() }
-    }
-
-    #[inline]
-    pub(super) fn body(self) -> *mut Word {
-        self.0.as_ptr().wrapping_add(1).cast()
-    }
-
-    #[inline]
-    fn vtable(&self) -> &'static TaskVTable {
-        let Kind::Task(vtable) = self.task().tracked.header.vtable.get().kind else { broken() };
-        vtable
-    }
-
-    /// The cell, if `state` was the one before its last owner went.
-    #[inline]
-    fn if_last(self, state: u32) -> Option<EmptyCell> {
-        (state / ONE_OWNER == 1).then_some(EmptyCell(self))
-    }
-}
-
-/// What is left to do for a task that has finished.
-#[must_use]
-pub(crate) struct Finished {
-    /// User code, for after the lock.
-    pub(crate) waker: Option<Waker>,
-    pub(crate) cell: Option<EmptyCell>,
-    /// Where its scope's owner sleeps, if it was the scope's last task.
-    pub(crate) scope_owner: Option<WaitQueue>,
-}
-
-impl Job {
-    #[inline]
-    pub(crate) fn task(&self) -> Option<&Task> {
-        // SAFETY: that kind of job begins with one.
-        (matches!(self.kind(), Kind::Task(_)) && usage::TASKS.is_used())
-            .then(|| unsafe { self.0.cast().as_ref() })
-    }
-
-    #[inline]
-    fn cell(&self) -> CellPtr {
-        self.task().map_or_else(|| broken(), |_| CellPtr(self.0.cast()))
-    }
-
-    /// Its scope.
-    #[inline]
-    pub(crate) fn group(&self) -> Option<&Group> {
-        // SAFETY: the group counts this job, so it outlives it (rule 4).
-        self.task()?.group().map(|group| unsafe { group.as_ref() })
-    }
-
-    /// Runs the closure, which may panic, and keeps its output. A periodic task gives its period.
-    #[inline]
-    pub(crate) fn run_task(&mut self, context: Context<'_>) -> Option<Period> {
-        let cell = self.cell();
-        let task = cell.task();
-        if task.contents.replace(Contents::Nothing) != Contents::Closure {
+    unsafe fn write<Q: Guarded, K: Kind<Q>, C: Call<F>, F>(
+        self,
+        closure: F,
+        period: Option<Period>,
+        group: *const Group,
+    ) -> Made<Q, F, C::Output> {
+        let vtable = const { &VTable::new::<Q, K, Body<F, C::Output>>(Shape::Task, call::<C, F>) };
+        let bytes = vtable.layout.size();
+        if self.bytes < bytes || (self.in_use.is_null() && self.bytes != bytes) {
             broken();
         }
-        let context = Context { task: Some(task), group: self.group(), ..context };
-        // SAFETY: the body is ours, and held the closure (rules 2 and 3).
-        let period = context.enter(|context| unsafe { (cell.vtable().run)(cell.body(), context) });
-        task.contents.set(if period.is_some() { Contents::Closure } else { Contents::Output });
-        period
-    }
-
-    /// Drops what the body holds, which may panic. A task's own panic is given back instead.
-    pub(crate) fn empty(&mut self) -> Option<Panic> {
-        let cell = self.cell();
-        // SAFETY: the body is ours, and `contents` named its type (rules 2 and 3).
-        unsafe {
-            match cell.task().contents.replace(Contents::Nothing) {
-                Contents::Nothing => {}
-                Contents::Closure => (cell.vtable().drop_closure)(cell.body()),
-                Contents::Output => (cell.vtable().drop_output)(cell.body()),
-                Contents::Error => return read::<JoinError>(cell.body()).take_panic(),
-            }
-        }
-        None
-    }
-
-    /// Makes `error` the result of an emptied task.
-    pub(crate) fn set_error(&mut self, error: JoinError) {
-        let cell = self.cell();
-        // SAFETY: the body is ours, and has room for an error. Were it not empty, it would only leak.
-        unsafe { cell.body().cast::<JoinError>().write_unaligned(error) };
-        cell.task().contents.set(Contents::Error);
-    }
-
-    /// Whether it holds a result that no handle will take. A `false` may be out of date.
-    #[inline]
-    pub(crate) fn has_unwanted_result(&self) -> bool {
-        let cell = self.cell();
-        cell.task().state.load(Ordering::Relaxed) & DETACHED != 0
-            && cell.task().contents.get() != Contents::Nothing
-    }
-
-    /// Resolves the handle. A job that has an unwanted result comes back, to be emptied first.
-    #[inline]
-    pub(crate) fn finish<K: Platform>(
-        mut self,
-        guard: &mut Guard<'_, K>,
-    ) -> Result<Finished, Self> {
-        self.leave_group_list(guard);
-        let cell = self.cell();
-        // The handle may free the cell the moment that it is finished.
-        let (queue, waker) = (cell.task().wait_queue(), cell.task().take_waker(guard));
-        match self.try_finish(0, None) {
-            Ok(finished) => {
-                guard.notify_all(queue);
-                Ok(Finished { waker, ..finished })
-            }
-            Err(job) => {
-                cell.task().waker.set(waker);
-                Err(job)
-            }
-        }
-    }
-
-    /// As [`finish`](Self::finish), if nobody has to be told. Its place in its scope's count passes to
-    /// `next`, if that is in the same scope.
-    #[cfg(feature = "std")]
-    #[inline]
-    pub(crate) fn finish_unlocked(self, next: Option<&mut Self>) -> Result<Finished, Self> {
-        if !sync::HAS_CAS || self.cell().task().is_enrolled.get() {
-            return Err(self);
-        }
-        self.try_finish(WATCHED, next)
-    }
-
-    #[inline]
-    fn try_finish(self, mut obstacles: u32, next: Option<&mut Self>) -> Result<Finished, Self> {
-        let cell = self.cell();
-        let (group, counts) = (cell.task().group(), cell.task().counts.get());
-        match cell.task().contents.get() {
-            Contents::Nothing => {}
-            Contents::Closure => broken(),
-            Contents::Output | Contents::Error => obstacles |= DETACHED,
-        }
-        let finish =
-            |state| if state & obstacles == 0 { state + FINISHED - ONE_OWNER } else { state };
-        let mut before = cell.task().state.load(Ordering::Acquire);
-        // The only owner has nobody to tell.
-        if before / ONE_OWNER > 1 {
-            before = sync::update(&cell.task().state, finish);
-        }
-        if before & obstacles != 0 {
-            return Err(self);
-        }
-        let heir = next.and_then(|next| next.task()).filter(|next| next.group == group);
-        let scope_owner = match (group, heir) {
-            (None, _) => None,
-            (Some(_), Some(heir)) => {
-                heir.counts.set(heir.counts.get() + counts);
-                None
-            }
-            // SAFETY: these counts are this job's, and nothing that it still holds borrows (rule 4).
-            (Some(group), None) => unsafe { Group::count_out(group, counts) },
+        let head =
+            Head { header: Header::new(vtable), span: Span::current(), tag: Q::Tag::default() };
+        let task = TaskHead {
+            state: AtomicUsize::new((2 * ONE) | HAS_HANDLE),
+            group,
+            in_use: self.in_use,
+            waker: LockCell::new(None),
+            error: UnsafeCell::new(None),
+            period,
+            must_drop_value: mem::needs_drop::<C::Output>(),
         };
-        Ok(Finished { waker: None, cell: cell.if_last(before), scope_owner })
+        let body =
+            Body::<F, C::Output>(task, Payload { closure: ManuallyDrop::new(Loose(closure)) });
+        // SAFETY: the memory is ours, and large enough.
+        let job = unsafe {
+            self.memory.cast().write(Whole(head, body));
+            Job::new(self.memory)
+        };
+        (job, Fresh(JoinRef(TaskRef(self.memory, PhantomData), PhantomData), PhantomData))
+    }
+}
+
+pub(crate) type Made<Q, F, T> = (Job<Q>, Fresh<Q, F, T>);
+
+/// # Safety
+///
+/// `body` must be a `Body<F, C::Output>` that holds what the action needs, and the caller have its job.
+unsafe fn call<C: Call<F>, F>(body: NonNull<u8>, action: Action<'_>) -> Stage {
+    let body = body.cast::<Body<F, C::Output>>().as_ptr();
+    // SAFETY: the caller's promise. The group is alive (rule 3).
+    unsafe {
+        let payload = &raw mut (*body).1;
+        let (closure, value) = (payload.cast::<Loose<F>>(), payload.cast::<Loose<C::Output>>());
+        match action {
+            Action::DropClosure => drop(closure.read().0),
+            Action::DropValue => drop(value.read().0),
+            Action::Run(frame) => {
+                let frame =
+                    (*body).0.group.as_ref().map_or(*frame, |group| frame.under(&group.signal));
+                return match frame.enter(|context| C::call(closure.read().0, context)) {
+                    ControlFlow::Break(output) => (value.write(Loose(output)), Stage::Value).1,
+                    ControlFlow::Continue(again) => (closure.write(Loose(again)), Stage::Closure).1,
+                };
+            }
+        }
+    }
+    Stage::Empty
+}
+
+/// The handle of a task whose closure's type is still known.
+pub(crate) struct Fresh<Q: Flavor, F, T>(JoinRef<Q, T>, PhantomData<fn(F) -> F>);
+
+impl<Q: Flavor, F, T> Fresh<Q, F, T> {
+    #[inline]
+    pub(crate) fn into_handle(self) -> JoinRef<Q, T> {
+        self.0
     }
 
-    /// Lists a scoped job in its group, where the scope's owner can find it.
+    /// Undoes the making of a task that the pool did not take.
+    pub(crate) fn recover(self, mut job: Job<Q>, pool: &Monitor<Q>) -> F
+    where
+        Q: Guarded,
+    {
+        let task = self.0.0;
+        if !job.is(&task) || !job.can_run() {
+            broken();
+        }
+        *job.span() = Span::NONE;
+        // SAFETY: it is our task's job, so the closure is an `F`. The task counts in its group (rule 3).
+        let closure = unsafe {
+            (&raw const (*job.body().cast::<Body<F, T>>().as_ptr()).1).cast::<Loose<F>>().read().0
+        };
+        pool.exclusively(|right| {
+            job.group().map(|group| Group::leave(group.counter(), right));
+            task.change(right, |state| state - 2 * ONE);
+        });
+        closure
+    }
+}
+
+/// One count of a task's cell. It has to be [released](Self::release), or it leaks.
+#[must_use]
+pub struct TaskRef<Q: Flavor>(NonNull<u8>, PhantomData<fn() -> Q>);
+
+// SAFETY: it reaches only atomics, a `LockCell`, and fields that never change.
+unsafe impl<Q: Flavor> Send for TaskRef<Q> {}
+// SAFETY: as above.
+unsafe impl<Q: Flavor> Sync for TaskRef<Q> {}
+
+impl<Q: Flavor> Deref for TaskRef<Q> {
+    type Target = Header;
+
     #[inline]
-    pub(crate) fn join_group_list<K: Platform>(&mut self, guard: &Guard<'_, K>) {
-        if let (Some(group), Some(task)) = (self.group(), self.task())
-            && !task.is_enrolled.replace(true)
-        {
-            // SAFETY: the link is in no list, and the job cannot finish while it is in this one.
-            unsafe {
-                let link = self.0.byte_add(offset_of!(Task, group_link)).cast();
-                group.unstarted(guard).push_back(link);
+    fn deref(&self) -> &Header {
+        // SAFETY: rule 1.
+        unsafe { self.0.cast().as_ref() }
+    }
+}
+
+impl<Q: Flavor> TaskRef<Q> {
+    #[inline]
+    fn head(&self) -> &TaskHead {
+        // SAFETY: rule 1. A task's body begins with its head.
+        unsafe { self.0.cast::<Head<Q::Tag>>().add(1).cast().as_ref() }
+    }
+
+    /// Changes the state, frees the cell if that gave up the last count, and returns the state before.
+    #[inline]
+    fn change(self, right: Exclusive<'_>, change: impl Fn(usize) -> usize) -> usize {
+        let before = right.update(&self.head().state, &change);
+        if change(before) < ONE {
+            self.free();
+        }
+        before
+    }
+
+    #[inline]
+    fn free(self) {
+        let (in_use, layout) = (self.head().in_use, self.vtable().layout);
+        // SAFETY: the last count is gone (rule 1), and the cell came from where `in_use` says.
+        unsafe {
+            match in_use.as_ref() {
+                Some(in_use) => in_use.store(0, Ordering::Release),
+                None => heap::free(self.0, layout),
             }
         }
     }
 
     #[inline]
-    pub(crate) fn leave_group_list<K: Platform>(&mut self, guard: &Guard<'_, K>) {
-        if let (Some(group), Some(task)) = (self.group(), self.task())
-            && task.is_enrolled.replace(false)
-        {
-            group.unstarted(guard).remove(&task.group_link);
-        }
+    pub(crate) fn release(self, right: Exclusive<'_>) {
+        self.change(right, |state| state - ONE);
     }
 
-    /// Another owner of the cell.
-    pub(crate) fn share<K: Platform>(&self, guard: &Guard<'_, K>) -> TaskRef {
-        TaskRef::new(self.cell(), guard)
-    }
-}
-
-/// Keeps a cell alive, with no right to its body.
-#[must_use]
-pub(crate) struct TaskRef(CellPtr);
-
-impl TaskRef {
-    pub(super) fn new<K: Platform>(cell: CellPtr, guard: &Guard<'_, K>) -> Self {
-        guard.check(cell.task().pool());
-        sync::update(&cell.task().state, |state| state + ONE_OWNER);
-        Self(cell)
-    }
-
-    pub(crate) fn release<K: Platform>(self, guard: &Guard<'_, K>) -> Option<EmptyCell> {
-        guard.check(self.pool());
-        self.0.if_last(sync::update(&self.state, |state| state - ONE_OWNER))
-    }
-}
-
-impl Deref for TaskRef {
-    type Target = Task;
-
-    fn deref(&self) -> &Task {
-        self.0.task()
-    }
-}
-
-/// The handle's side of a cell: the right to the result.
-#[must_use]
-pub(crate) struct JoinRef<T>(CellPtr, PhantomData<fn() -> T>);
-
-impl<T> JoinRef<T> {
-    /// # Safety
-    ///
-    /// Call it once for a new task whose output is a `T`.
     #[inline]
-    pub(super) unsafe fn new(cell: CellPtr) -> Self {
-        Self(cell, PhantomData)
+    pub(crate) fn is_finished(&self) -> bool {
+        self.head().state.load(Ordering::Acquire) & FINISHED != 0
     }
 
-    /// The result, once: `None` before the task has finished, and after the result was taken.
+    /// Asks to be notified, and says whether there is a finish to wait for.
+    pub(crate) fn watch(&self, right: Exclusive<'_>) -> bool {
+        right.update(&self.head().state, |state| state | WATCHED) & FINISHED == 0
+    }
+
+    /// Swaps `waker` for the task's own.
+    pub(crate) fn swap_waker(&self, waker: Option<Waker>, right: Exclusive<'_>) -> Option<Waker> {
+        self.head().waker.with(right, |own| mem::replace(own, waker))
+    }
+
+    /// The job that was [parked](Job::park), unless somebody else has taken it.
+    pub(crate) fn unpark(&self, right: Exclusive<'_>) -> Option<Job<Q>> {
+        let was_parked = right.update(&self.head().state, |state| state & !PARKED) & PARKED != 0;
+        // SAFETY: rule 4.
+        was_parked.then(|| unsafe { Job::new(self.0) })
+    }
+}
+
+/// Whom the finish of a task has to be told to.
+#[must_use]
+pub(crate) struct Finished<Q: Flavor> {
+    /// The task, if anyone is waiting for it.
+    pub(crate) watched: Option<TaskRef<Q>>,
+    /// The topic of its scope, if that has ended and its owner is waiting.
+    pub(crate) scope: Option<usize>,
+}
+
+impl<Q: Flavor> Job<Q> {
+    /// A view of the job's own count, if it is a task.
+    #[inline]
+    pub(crate) fn task(&self) -> Option<impl Deref<Target = TaskRef<Q>> + '_> {
+        struct View<Q: Flavor>(TaskRef<Q>);
+
+        impl<Q: Flavor> Deref for View<Q> {
+            type Target = TaskRef<Q>;
+
+            #[inline]
+            fn deref(&self) -> &TaskRef<Q> {
+                &self.0
+            }
+        }
+
+        (self.vtable().shape == Shape::Task).then(|| View(TaskRef(self.as_ptr(), PhantomData)))
+    }
+
+    #[inline]
+    fn task_head(&self) -> Option<&TaskHead> {
+        // SAFETY: a task's body begins with its head.
+        (self.vtable().shape == Shape::Task).then(|| unsafe { self.body().cast().as_ref() })
+    }
+
+    #[inline]
+    pub(crate) fn group(&self) -> Option<&Group> {
+        // SAFETY: rule 3.
+        unsafe { self.task_head()?.group.as_ref() }
+    }
+
+    pub(crate) fn period(&self) -> Option<Period> {
+        self.task_head()?.period
+    }
+
+    /// Swaps `error` for the one that its handle is to get. A job with no handle gives it back.
+    pub(crate) fn swap_error(&mut self, error: Option<JoinError>) -> Option<JoinError> {
+        let Some(head) = self.task_head() else { return error };
+        // SAFETY: rule 2.
+        mem::replace(unsafe { &mut *head.error.get() }, error)
+    }
+
+    /// Leaves a task in its cell, where its handle can find it too. Other jobs come back.
+    pub(crate) fn park(self, right: Exclusive<'_>) -> Result<TaskRef<Q>, Self> {
+        let Some(head) = self.task_head() else { return Err(self) };
+        right.add(&head.state, PARKED + ONE);
+        Ok(TaskRef(self.as_ptr(), PhantomData))
+    }
+
+    /// Gives the result to the handle. If that is gone, and the result needs dropping, the job comes back
+    /// for the caller to [clear](Self::clear).
+    #[inline]
+    pub(crate) fn resolve(self, right: Exclusive<'_>) -> Result<Finished<Q>, Self> {
+        let Some(head) = self.task_head().filter(|_| !self.can_run()) else { broken() };
+        // SAFETY: rule 2.
+        let has_error = unsafe { (*head.error.get()).is_some() };
+        let must_drop = has_error || (head.must_drop_value && self.stage() == Stage::Value);
+        let scope = self.group().map(|group| (ptr::from_ref(group.counter()), group.topic()));
+        let is_stuck = |state| must_drop && state & HAS_HANDLE == 0;
+        let before = TaskRef::<Q>(self.as_ptr(), PhantomData).change(right, |state| match state {
+            _ if is_stuck(state) => state,
+            // The job's count goes on to whoever tells the watchers.
+            _ if state & WATCHED != 0 => state | FINISHED,
+            _ => (state | FINISHED) - ONE,
+        });
+        if is_stuck(before) {
+            return Err(self);
+        }
+        Ok(Finished {
+            watched: (before & WATCHED != 0).then(|| TaskRef(self.as_ptr(), PhantomData)),
+            // SAFETY: the task still counts in its group (rule 3).
+            scope: scope
+                .filter(|scope| Group::leave(unsafe { &*scope.0 }, right))
+                .map(|scope| scope.1),
+        })
+    }
+}
+
+/// The right to a task's result. It has to be [released](Self::release), or it leaks.
+#[must_use]
+pub(crate) struct JoinRef<Q: Flavor, T>(TaskRef<Q>, PhantomData<fn() -> T>);
+
+impl<Q: Flavor, T> Deref for JoinRef<Q, T> {
+    type Target = TaskRef<Q>;
+
+    #[inline]
+    fn deref(&self) -> &TaskRef<Q> {
+        &self.0
+    }
+}
+
+impl<Q: Flavor, T> JoinRef<Q, T> {
+    /// The result of a finished task, unless it has been taken.
     #[inline]
     pub(crate) fn take(&mut self) -> Option<Result<T, JoinError>> {
         if !self.is_finished() {
             return None;
         }
-        // SAFETY: the task has finished, so the body is ours, and `contents` named its type.
+        // SAFETY: they are ours now (rule 2), and the stage says whether there is a value.
         unsafe {
-            match self.contents.replace(Contents::Nothing) {
-                Contents::Output => Some(Ok(read(self.0.body()))),
-                Contents::Error => Some(Err(read(self.0.body()))),
-                Contents::Nothing | Contents::Closure => None,
+            if self.stage() != Stage::Value {
+                return (*self.head().error.get()).take().map(Err);
             }
+            self.set_stage(Stage::Empty);
+            let body = self.0.0.cast::<Head<Q::Tag>>().add(1).cast::<TaskHead>();
+            Some(Ok(body.add(1).cast::<Loose<T>>().read().0))
         }
     }
 
-    #[cfg(feature = "alloc")]
-    pub(crate) fn share<K: Platform>(&self, guard: &Guard<'_, K>) -> TaskRef {
-        TaskRef::new(self.0, guard)
-    }
-
-    /// Gives up the cell. It comes back if a result must be taken first.
+    /// Gives up the task, and returns a result that was not taken.
     #[inline]
-    pub(crate) fn release<K: Platform, S>(
-        self,
-        monitor: &Monitor<K, S>,
-    ) -> Result<Option<EmptyCell>, Self> {
-        release_join(self.0, monitor).ok_or(self)
-    }
-}
-
-/// Apart from `JoinRef`, so that all outputs share it.
-fn release_join<K: Platform, S>(
-    cell: CellPtr,
-    monitor: &Monitor<K, S>,
-) -> Option<Option<EmptyCell>> {
-    let task = cell.task();
-    let seen = task.state.load(Ordering::Acquire);
-    if seen & FINISHED != 0 && task.contents.get() != Contents::Nothing {
-        return None;
-    }
-    if seen / ONE_OWNER == 1 {
-        return Some(Some(EmptyCell(cell)));
-    }
-    let has_finished_since = |state: u32| (state ^ seen) & FINISHED != 0;
-    let detach =
-        |state| if has_finished_since(state) { state } else { state + DETACHED - ONE_OWNER };
-    let before = if sync::HAS_CAS {
-        sync::update(&task.state, detach)
-    } else {
-        let (before, wakeups) = monitor.with(|_, _| sync::update(&task.state, detach));
-        monitor.base.platform.flush(wakeups);
-        before
-    };
-    (!has_finished_since(before)).then(|| cell.if_last(before))
-}
-
-impl<T> Deref for JoinRef<T> {
-    type Target = Task;
-
-    #[inline]
-    fn deref(&self) -> &Task {
-        self.0.task()
-    }
-}
-
-/// A cell with no owner left, and nothing in its body.
-#[must_use]
-pub(crate) struct EmptyCell(pub(super) CellPtr);
-
-impl EmptyCell {
-    #[inline]
-    pub(super) fn is_on_heap(&self) -> bool {
-        self.0.task().origin != Origin::Slot
-    }
-
-    /// Frees a cell that is on the heap. One from the pool's own slots comes back, for its `Memory`.
-    #[inline]
-    pub(crate) fn free_if_on_heap(self) -> Option<Self> {
-        if !self.is_on_heap() {
-            return Some(self);
+    pub(crate) fn release(mut self, right: Exclusive<'_>) -> Option<Result<T, JoinError>> {
+        let leave =
+            |state: usize| if state & FINISHED == 0 { (state & !HAS_HANDLE) - ONE } else { state };
+        // An unfinished task's job has a count too, so this one is not the last.
+        let mut state = self.head().state.load(Ordering::Acquire);
+        if state & FINISHED == 0 {
+            state = right.update(&self.head().state, leave);
         }
-        let (origin, vtable) = (self.0.task().origin, self.0.task().header.vtable.get());
-        // SAFETY: nobody else has the cell, which was allocated with this size. Its waker is gone, and
-        // only loom's atomics need dropping.
-        unsafe {
-            #[cfg(loom)]
-            self.0.0.drop_in_place();
-            origin.free(self.0, || Task::WORDS + Task::body_words(vtable));
+        if state & FINISHED == 0 {
+            return None;
         }
-        None
+        let result = self.take();
+        // With the only count, nobody else can make another.
+        if state < 2 * ONE {
+            self.0.free()
+        } else {
+            self.0.release(right)
+        }
+        result
     }
 }

@@ -1,11 +1,11 @@
 //! A port with fixed storage that keeps none of its promises.
 
-use std::{cell::Cell, sync::Arc};
+use std::cell::Cell;
 
 use ebbpool::OsThreads;
 use ebbpool_core::{
-    Config, Held, Instant, ParkReason, Parker, Platform, Pool, Port, SpawnError, ThreadSpawner,
-    UnrunJobs, WorkerId, capacities,
+    Alarm, Config, HeapPool, Held, Instant, ParkReason, Parker, Platform, Pool, Port, SpawnError,
+    ThreadSpawner, UnrunJobs, WorkerId, capacities,
 };
 
 thread_local! {
@@ -18,20 +18,24 @@ pub struct Careless;
 
 impl Careless {
     /// A started pool, with room for closures of 16 bytes.
-    pub fn pool() -> Arc<Pool<Self>> {
-        let pool = Arc::new(Pool::new(Self, Default::default()));
+    pub fn pool() -> HeapPool<Self> {
+        let pool = HeapPool::new(|_| Self);
         Pool::<Self>::start(&pool, "careless".into(), &Config::new(), 1).unwrap();
         pool
     }
 }
 
 impl Parker for Careless {
-    type Thread = ();
+    type Sleeper = ();
     type Wakeups = ();
 
-    fn current(&self) {}
+    fn sleeper(&self) {}
 
-    fn park(&self, (): &(), _: Option<Instant>, _: ParkReason) {
+    fn thread_id(&self) -> usize {
+        1
+    }
+
+    fn park(&self, (): &(), _: Option<&Alarm>, _: ParkReason) {
         panic!("this port cannot sleep");
     }
 
@@ -63,6 +67,6 @@ impl Platform for Careless {
 impl Port for Careless {
     type Platform = Self;
     type Storage = capacities!(workers: 1, queue: 1, closure_bytes: 16, stack_bytes: 0, results: 2);
-    type Shared = Arc<Pool<Self>>;
+    type Shared = HeapPool<Self>;
     type Unrun = UnrunJobs<Self>;
 }

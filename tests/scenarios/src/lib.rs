@@ -1,15 +1,19 @@
 //! Tests that are written once and run on every backend, with no heap.
 //!
 //! A backend supplies a [`Rig`], and a fresh pool and [`Stage`] for each run. It then replays the
-//! JDK's traces with [`Replay`], and runs each of [`scenarios`].
+//! JDK's traces with [`Replay`], and runs each of [`scenarios`]. One that takes work from interrupts
+//! also runs [`interrupt_scenarios`].
 #![no_std]
 
+mod interrupts;
+mod items;
 mod rig;
 mod scenarios;
 mod stage;
 mod trace;
 
 pub use self::{
+    interrupts::{Interruptible, interrupt_scenarios},
     rig::Rig,
     scenarios::{Scenario, scenarios},
     stage::Stage,

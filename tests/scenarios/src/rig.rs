@@ -15,4 +15,9 @@ pub trait Rig {
 
     /// Lets at least `span` pass on the pool's clock.
     fn pass(&mut self, span: Duration);
+
+    /// Returns once an interrupt has called `handler`. Only the interrupt scenarios use it.
+    fn interrupt(&mut self, _handler: &mut (dyn FnMut() + Send)) {
+        unimplemented!("this rig has no interrupt");
+    }
 }

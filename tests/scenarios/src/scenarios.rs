@@ -1,4 +1,4 @@
-//! What the JDK's traces cannot show: handles, scopes, timers, and ebbpool's own rules.
+//! What the JDK's traces cannot show: handles, scopes, timers, work items, and ebbpool's own rules.
 
 use core::{
     ops::ControlFlow,
@@ -13,10 +13,11 @@ use ebbpool_core::{
 };
 use embedded_hal::delay::DelayNs;
 
-use crate::{rig::Rig, stage::Stage};
+use crate::{items, rig::Rig, stage::Stage};
 
-const HOUR: Duration = Duration::from_secs(3600);
-const MOMENT: Duration = Duration::from_millis(3);
+pub(crate) const HOUR: Duration = Duration::from_secs(3600);
+pub(crate) const MOMENT: Duration = Duration::from_millis(3);
+pub(crate) const ONE: Config = Config::new().max_size(1).queue(Queue::Bounded(1));
 
 /// A test that needs no unwinding.
 pub struct Scenario<P: Port> {
@@ -24,7 +25,7 @@ pub struct Scenario<P: Port> {
     pub name: &'static str,
     /// The settings of the fresh pool that it needs.
     pub config: Config,
-    body: fn(&mut Play<'_, P>),
+    pub(crate) body: fn(&mut Play<'_, P>),
 }
 
 impl<P: Port> Scenario<P> {
@@ -46,10 +47,10 @@ macro_rules! table {
         const { &[$(Scenario { name: stringify!($body), config: $config, body: $body }),*] }
     };
 }
+pub(crate) use table;
 
 /// Every scenario.
 pub fn scenarios<P: Port>() -> impl Iterator<Item = &'static Scenario<P>> {
-    const ONE: Config = Config::new().max_size(1).queue(Queue::Bounded(1));
     table! {
         a_joined_task_is_counted_and_its_worker_is_free: ONE.queue(Queue::HandOff),
         cancel_frees_a_queued_task_s_place_at_once: ONE,
@@ -69,26 +70,27 @@ pub fn scenarios<P: Port>() -> impl Iterator<Item = &'static Scenario<P>> {
         async_submission_waits_for_room: ONE,
     }
     .iter()
+    .chain(items::scenarios())
 }
 
-struct Play<'a, P: Port> {
-    pool: &'a PoolHandle<P>,
-    stage: &'static Stage<P>,
-    rig: &'a mut dyn Rig,
+pub(crate) struct Play<'a, P: Port> {
+    pub(crate) pool: &'a PoolHandle<P>,
+    pub(crate) stage: &'static Stage<P>,
+    pub(crate) rig: &'a mut dyn Rig,
 }
 
 impl<P: Port> Play<'_, P> {
     /// Occupies a worker with task `id`.
-    fn occupy(&mut self, id: u8) {
+    pub(crate) fn occupy(&mut self, id: u8) {
         assert!(self.pool.execute_with(self.stage.task(self.pool, id)).is_ok());
         assert!(self.rig.settle(&mut || self.stage.record().running.contains(id)));
     }
 
-    fn release(&self, id: u8) {
+    pub(crate) fn release(&self, id: u8) {
         assert!(self.stage.end(self.pool, id, None));
     }
 
-    fn time(&self, action: impl FnOnce()) -> Duration {
+    pub(crate) fn time(&self, action: impl FnOnce()) -> Duration {
         let start = Pool::platform_of(self.pool).now();
         action();
         Pool::platform_of(self.pool).now().since(start)

@@ -1,13 +1,15 @@
 //! Numbered tasks that run until a test ends them, and a record of what became of each.
 //!
-//! The record is touched only inside the stage's own lock.
+//! 1. The record is touched only inside the stage's own lock.
+//! 2. The item is made once, under that lock, and only shared afterwards.
 #![allow(unsafe_code)]
 
-use core::cell::UnsafeCell;
-
-use ebbpool_core::{
-    Context, Lock, ParkReason, Parker, Platform, Pool, PoolHandle, Port, ThreadSpawner,
+use core::{
+    cell::{OnceCell, UnsafeCell},
+    time::Duration,
 };
+
+use ebbpool_core::{Context, Lock, Platform, Pool, PoolHandle, Port, ThreadSpawner, WorkItem};
 
 type LockOf<P> = <<P as Port>::Platform as Platform>::Lock;
 
@@ -38,27 +40,38 @@ pub(crate) struct Record {
     pub(crate) interrupted: Ids,
     pub(crate) started: Ids,
     pub(crate) last_dropped_unrun: Option<u8>,
+    pub(crate) item_runs: u8,
 }
 
-struct Actor<P: Port> {
+struct Actor {
     id: u8,
-    thread: <P::Platform as Parker>::Thread,
     /// Set once it is to end, with the panic to end in.
     cue: Option<Option<fn() -> !>>,
 }
 
+/// What the next run of the stage's item does.
+pub(crate) struct Script<P: Port> {
+    pub(crate) pool: PoolHandle<P>,
+    /// It runs as the task of this number, until that is ended.
+    pub(crate) id: u8,
+    /// Then it sets its own delay to this.
+    pub(crate) time_out: Duration,
+}
+
 struct Inner<P: Port> {
     record: Record,
-    actors: heapless::Vec<Actor<P>, 8>,
+    actors: heapless::Vec<Actor, 8>,
+    script: Option<Script<P>>,
 }
 
 /// What the tasks of one scenario share.
 pub struct Stage<P: Port> {
     lock: LockOf<P>,
     inner: UnsafeCell<Inner<P>>,
+    item: OnceCell<WorkItem<&'static Self>>,
 }
 
-// SAFETY: `inner` is reached only through `with`, under the lock.
+// SAFETY: rules 1 and 2.
 unsafe impl<P: Port> Sync for Stage<P> {}
 
 impl<P: Port> Stage<P> {
@@ -69,13 +82,40 @@ impl<P: Port> Stage<P> {
             interrupted: Ids(0),
             started: Ids(0),
             last_dropped_unrun: None,
+            item_runs: 0,
         };
-        Self { lock, inner: UnsafeCell::new(Inner { record, actors: heapless::Vec::new() }) }
+        let inner = UnsafeCell::new(Inner { record, actors: heapless::Vec::new(), script: None });
+        Self { lock, inner, item: OnceCell::new() }
     }
 
     fn with<R>(&self, section: impl FnOnce(&mut Inner<P>) -> R) -> R {
-        // SAFETY: sections of one lock never overlap, and none here locks again.
-        self.lock.with(|| section(unsafe { &mut *self.inner.get() }))
+        let token = self.lock.acquire();
+        // SAFETY: the lock is held, and no section here locks again or panics.
+        unsafe {
+            let answer = section(&mut *self.inner.get());
+            self.lock.release(token);
+            answer
+        }
+    }
+
+    /// An item that counts its runs, and follows the script if there is one.
+    pub(crate) fn item(&'static self) -> &'static WorkItem<&'static Self> {
+        self.with(|_| self.item.get_or_init(|| WorkItem::new(self, Self::run_item)))
+    }
+
+    pub(crate) fn set_script(&self, script: Script<P>) {
+        drop(self.with(|inner| inner.script.replace(script)));
+    }
+
+    fn run_item(&mut stage: &mut &'static Self, context: &mut Context<'_>) {
+        let script = stage.with(|inner| {
+            inner.record.item_runs += 1;
+            inner.script.take()
+        });
+        if let Some(Script { pool, id, time_out }) = script {
+            Part(stage, id).play(&pool, context);
+            pool.post_after(stage.item(), time_out).ok();
+        }
     }
 
     pub(crate) fn record(&self) -> Record {
@@ -89,20 +129,19 @@ impl<P: Port> Stage<P> {
         id: u8,
     ) -> impl FnOnce(&mut Context<'_>) + Send + use<P> {
         let (part, pool) = (Part(self, id), pool.clone());
-        move |context| part.play(Pool::platform_of(&pool), context)
+        move |context| part.play(&pool, context)
     }
 
     /// Ends a running task, and says whether it was running.
     pub(crate) fn end(&self, pool: &PoolHandle<P>, id: u8, panic: Option<fn() -> !>) -> bool {
-        let found = Pool::waking(pool, |wake| {
-            self.with(|inner| {
-                let actor = inner.actors.iter_mut().find(|actor| actor.id == id)?;
-                actor.cue = Some(panic);
-                // An actor leaves the list before it ends.
-                wake(&actor.thread);
-                Some(())
-            })
+        let found = self.with(|inner| {
+            inner
+                .actors
+                .iter_mut()
+                .find(|actor| actor.id == id)
+                .map(|actor| actor.cue = Some(panic))
         });
+        Pool::wake_sleepers(pool);
         found.is_some()
     }
 
@@ -118,7 +157,7 @@ impl<P: Port> Stage<P> {
 struct Part<P: Port>(&'static Stage<P>, u8);
 
 impl<P: Port> Part<P> {
-    fn play(self, port: &P::Platform, context: &Context<'_>) {
+    fn play(self, pool: &PoolHandle<P>, context: &Context<'_>) {
         let Self(stage, id) = self;
         let started_twice = stage.with(|inner| {
             let before = inner.record.started;
@@ -126,26 +165,26 @@ impl<P: Port> Part<P> {
             before.contains(id)
         });
         assert!(!started_twice, "task {id} ran twice");
-        if port.current_worker().is_none() {
+        if Pool::platform_of(pool).current_worker().is_none() {
             return;
         }
-        let (me, thread) = (port.current(), port.current());
-        let entered =
-            stage.with(|inner| inner.actors.push(Actor { id, thread, cue: None }).is_ok());
+        let entered = stage.with(|inner| inner.actors.push(Actor { id, cue: None }).is_ok());
         assert!(entered, "more tasks run at once than any scenario has workers");
+        let is_cued = |actor: &Actor| actor.id == id && actor.cue.is_some();
         let ending = loop {
             let is_interrupted = context.is_interrupted();
             let actor = stage.with(|inner| {
-                let cued =
-                    inner.actors.iter().position(|actor| actor.id == id && actor.cue.is_some());
+                let cued = inner.actors.iter().position(is_cued);
                 inner.record.running.set(id, cued.is_none());
                 inner.record.interrupted.set(id, cued.is_none() && is_interrupted);
                 cued.map(|index| inner.actors.swap_remove(index))
             });
             match actor {
                 Some(actor) => break actor.cue.flatten(),
-                // A pool that stops wakes its workers, so an interrupt is seen too.
-                None => port.park(&me, None, ParkReason::Other),
+                None => Pool::sleep_until(pool, &|| {
+                    context.is_interrupted() != is_interrupted
+                        || stage.with(|inner| inner.actors.iter().any(is_cued))
+                }),
             }
         };
         if let Some(panic) = ending {
