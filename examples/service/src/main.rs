@@ -85,7 +85,7 @@ async fn serve(path: &Path) -> Result<()> {
     println!("listening on http://{}", listener.local_addr()?);
     let (stop, stopped) = oneshot::channel::<()>();
     let server = axum::serve(listener, router).with_graceful_shutdown(async { _ = stopped.await });
-    let server = tokio::spawn(server.into_future());
+    let mut server = tokio::spawn(server.into_future());
 
     while let Order::Reload = signals.next().await {
         match reload(path, &database, &compute) {
@@ -99,14 +99,21 @@ async fn serve(path: &Path) -> Result<()> {
     }
 
     drop(stop);
-    // This blocks only the main thread: the runtime's own go on answering.
+    println!("stopping");
     let start = Instant::now();
+    // The pools stay open meanwhile, since a request whose body is still arriving has no task yet.
+    let drained = timeout(settings.grace, &mut server).await;
+    // This blocks only the main thread: the runtime's own go on answering.
     for pool in [database, compute] {
         let report = pool.shutdown_timeout(settings.grace.saturating_sub(start.elapsed()));
         let (interrupted, unrun) = (report.stragglers, report.unrun.len());
         println!("{} stopped: {interrupted} interrupted, {unrun} never started", pool.name());
     }
-    Ok(timeout(LAST_ANSWERS, server).await.context("some clients got no answer")???)
+    let served = match drained {
+        Ok(served) => served,
+        Err(_) => timeout(LAST_ANSWERS, server).await.context("some clients got no answer")?,
+    };
+    Ok(served??)
 }
 
 fn reload(path: &Path, database: &ThreadPool, compute: &ThreadPool) -> Result<Settings> {

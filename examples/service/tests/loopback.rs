@@ -3,7 +3,7 @@
 
 use std::{
     fs,
-    io::{self, BufRead, BufReader, Lines, Write},
+    io::{self, BufRead, BufReader, Lines, Read, Write},
     net::TcpStream,
     process::{Child, ChildStdout, Command, Stdio},
     thread,
@@ -64,13 +64,32 @@ impl Service {
     }
 
     fn send(&self, method: &str, path: &str, body: &str) -> Request {
-        let mut stream = TcpStream::connect(&self.address).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let headers =
-            format!("Host: localhost\r\nConnection: close\r\nContent-Length: {}", body.len());
-        let request = format!("{method} {path} HTTP/1.1\r\n{headers}\r\n\r\n{body}");
-        stream.write_all(request.as_bytes()).unwrap();
-        Request(stream)
+        let mut request = self.open(method, path, &format!("Content-Length: {}", body.len()));
+        request.write(body);
+        request
+    }
+
+    /// Sends a POST without its body, and returns once the service is waiting for the body.
+    fn begin_post(&self, path: &str, length: usize) -> Request {
+        let headers = format!("Content-Length: {length}\r\nExpect: 100-continue");
+        let mut request = self.open("POST", path, &headers);
+        let mut reply = [0; 25];
+        request.0.read_exact(&mut reply).unwrap();
+        assert_eq!(&reply, b"HTTP/1.1 100 Continue\r\n\r\n");
+        request
+    }
+
+    fn open(&self, method: &str, path: &str, headers: &str) -> Request {
+        let mut request = Request(TcpStream::connect(&self.address).unwrap());
+        request.0.set_read_timeout(Some(PATIENCE)).unwrap();
+        let headers = format!("Host: localhost\r\nConnection: close\r\n{headers}");
+        request.write(&format!("{method} {path} HTTP/1.1\r\n{headers}\r\n\r\n"));
+        request
+    }
+
+    fn stop(&mut self) {
+        self.signal(Signal::TERM);
+        assert_eq!(self.next_line(), "stopping");
     }
 
     /// Asks for a page until one of its lines starts with `text`.
@@ -125,6 +144,10 @@ fn write_settings(folder: &TempDir, settings: &str) {
 struct Request(TcpStream);
 
 impl Request {
+    fn write(&mut self, text: &str) {
+        self.0.write_all(text.as_bytes()).unwrap();
+    }
+
     /// The status and the body.
     fn answer(self) -> (u16, String) {
         let answer = io::read_to_string(self.0).unwrap();
@@ -218,11 +241,31 @@ fn a_faulty_reload_is_named_and_changes_nothing() {
 fn a_shutdown_answers_every_request_within_its_grace() {
     let mut service = Service::start(SMALL);
     let requests = service.saturate();
-    service.signal(Signal::TERM);
+    service.stop();
     assert_eq!(service.next_line(), "database stopped: 0 interrupted, 0 never started");
     assert_eq!(service.next_line(), "compute stopped: 1 interrupted, 1 never started");
     assert_eq!(requests.map(Request::status), [504, 503]);
     assert!(service.process.wait().unwrap().success());
+}
+
+#[test]
+fn a_request_whose_body_is_still_arriving_at_a_shutdown_is_served() {
+    let mut service = Service::start("deadline = '1h'\ngrace = '1h'");
+    let mut request = service.begin_post("/notes/a", "one two".len());
+    request.write("one");
+    service.stop();
+    request.write(" two");
+    assert_eq!(request.status(), 201);
+    assert_eq!(service.next_line(), "database stopped: 0 interrupted, 0 never started");
+    assert!(service.process.wait().unwrap().success());
+}
+
+#[test]
+fn a_body_that_never_arrives_does_not_hold_a_shutdown_for_ever() {
+    let mut service = Service::start(SMALL);
+    let _request = service.begin_post("/notes/a", 1);
+    service.stop();
+    assert_eq!(service.process.wait().unwrap().code(), Some(1));
 }
 
 #[test]
