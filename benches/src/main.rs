@@ -1,15 +1,9 @@
 //! ebbpool beside its peers. docs/performance.md has the method.
 //!
 //!     cargo run --release --manifest-path benches/Cargo.toml -- --help
-//!
-//! Built with `RUSTFLAGS='--cfg ebbpool_count_holds'`, it counts the holds of the pool's lock in each
-//! row instead, since counting would spoil the times.
 
-mod allocations;
 mod chart;
-#[cfg(ebbpool_count_holds)]
-mod holds;
-mod jdk;
+mod machine;
 mod measure;
 mod pools;
 mod programs;
@@ -20,44 +14,49 @@ mod workloads;
 
 use std::{error::Error, num::NonZeroUsize, path::PathBuf, process::ExitCode};
 
-use clap::Parser;
-use measure::{compare, in_fresh_process, keep_to_one_core, median};
+use clap::{Parser, Subcommand};
+use measure::{Round, compare, in_fresh_process, median};
 use rows::Row;
 use summary::Results;
 
-/// Reports that are no rows. They run only when named.
-const REPORTS: [&str; 2] = ["allocations", "scale"];
-
-/// Measures ebbpool beside its peers, and prints each row's ratio against its target.
+/// Measures ebbpool beside its peers, and prints each row's ratio to the best of them.
 #[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
 struct Options {
-    /// Selects the row of this name, or else those whose name or group contains it. `allocations`
-    /// and `scale` are further reports.
+    #[command(subcommand)]
+    report: Option<Report>,
+    /// The rows, or groups of rows, to run. With none it runs them all.
     names: Vec<String>,
     /// Lists the rows, by group.
     #[arg(long)]
     list: bool,
-    /// Runs of each row, each in a fresh process. The ratio is their median.
+    /// Runs of each row, each in a fresh process. Several are more likely to meet both of a
+    /// machine's states.
     #[arg(long, default_value = "1")]
     runs: NonZeroUsize,
-    /// Turns that each pool takes in a run. Its figure is their median.
+    /// Turns that each pool takes in a run.
     #[arg(long, default_value = "9")]
     rounds: NonZeroUsize,
-    /// Adds the JDK's ThreadPoolExecutor to the peers. It needs Java 17.
-    #[arg(long)]
-    jdk: bool,
-    /// Draws the whole programs and the floods, as SVG.
+    /// Draws the programs and the floods, as SVG.
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
     /// Runs only this pool, in this process, and prints its figure: for a profiler.
     #[arg(long, value_name = "POOL")]
     only: Option<String>,
-    /// Runs one case of `scale` in this process: for a profiler.
-    #[arg(long, value_name = "KIND,ORDER,SIZE")]
-    backlog: Option<String>,
-    /// Makes one run in this process, and prints each pool's figure.
+    /// Makes one run in this process, and prints each round's line trip and figures.
     #[arg(long, hide = true)]
     here: bool,
+}
+
+/// Reports that are no rows.
+#[derive(Subcommand)]
+enum Report {
+    /// How the cost of adding and cancelling grows with the backlog.
+    Scale {
+        /// Runs one case, in this process.
+        #[arg(value_name = "KIND,ORDER,SIZE")]
+        case: Option<String>,
+    },
 }
 
 fn main() -> ExitCode {
@@ -66,84 +65,73 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<(), Box<dyn Error>> {
-    if let Some(request) = &options.backlog {
-        let usage = "--backlog takes queued|priority|timers,newest|oldest|random,SIZE";
-        let [adding, cancelling] = scale::run(request).ok_or(usage)?;
-        println!("{adding} {cancelling}");
-        return Ok(());
-    }
-    let rows = select(rows::all(options.jdk), &options.names)?;
-    if options.list {
-        rows.iter().for_each(|row| println!("{}: {}", row.group.title(), row.name));
-    } else if options.here || options.only.is_some() {
-        rows.into_iter().try_for_each(|row| run_here(row, options))?;
-    } else if cfg!(ebbpool_count_holds) {
-        #[cfg(ebbpool_count_holds)]
-        holds::report(rows);
-    } else {
-        report(rows, options)?;
+    match &options.report {
+        Some(Report::Scale { case: None }) => scale::report(),
+        Some(Report::Scale { case: Some(case) }) => {
+            let usage = "a case is queued|priority|timers,newest|oldest|random,SIZE";
+            let [adding, cancelling] = scale::run(case).ok_or(usage)?;
+            println!("{adding} {cancelling}");
+        }
+        None if options.list => {
+            for row in select(&options.names)? {
+                println!("{:10}{:19}{}", row.group.title(), row.name, row.title);
+            }
+        }
+        None if options.here || options.only.is_some() => {
+            select(&options.names)?.into_iter().try_for_each(|row| run_here(row, options))?;
+        }
+        None => report(select(&options.names)?, options)?,
     }
     Ok(())
 }
 
-fn select(mut rows: Vec<Row>, names: &[String]) -> Result<Vec<Row>, String> {
-    let mut wanted = Vec::new();
-    for name in names.iter().filter(|name| !REPORTS.contains(&name.as_str())) {
-        let is_exact = rows.iter().any(|row| row.name == *name);
-        let is_part = |row: &Row| row.name.contains(name) || row.group.title().contains(name);
-        let found =
-            rows.iter().filter(|row| if is_exact { row.name == *name } else { is_part(row) });
-        let found = Vec::from_iter(found.map(|row| row.name.clone()));
-        if found.is_empty() {
-            return Err(format!("no row is called `{name}`: --list shows them"));
-        }
-        wanted.extend(found);
+fn select(names: &[String]) -> Result<Vec<Row>, String> {
+    let mut rows = rows::all();
+    let is_called = |row: &Row, name: &str| row.name == name || row.group.title() == name;
+    if let Some(name) = names.iter().find(|name| !rows.iter().any(|row| is_called(row, name))) {
+        return Err(format!("no row or group is called `{name}`: --list shows them"));
     }
-    rows.retain(|row| names.is_empty() || wanted.contains(&row.name));
+    rows.retain(|row| names.is_empty() || names.iter().any(|name| is_called(row, name)));
     Ok(rows)
 }
 
 fn report(rows: Vec<Row>, options: &Options) -> Result<(), Box<dyn Error>> {
-    let mut all = Vec::from_iter(rows.into_iter().map(|row| Results { row, runs: Vec::new() }));
+    let mut all = Vec::from_iter(rows.into_iter().map(|row| Results { row, rounds: Vec::new() }));
+    summary::print_head();
     // A row's runs lie far apart, so that one noisy moment spoils only one of them.
-    for _ in 0..options.runs.get() {
+    for runs_left in (0..options.runs.get()).rev() {
         for results in &mut all {
-            results.runs.push(run_apart(&results.row, options));
-            results.print_latest();
+            results.rounds.extend(run_apart(&results.row, options));
+            if runs_left == 0 {
+                results.print();
+            }
         }
-    }
-    if !all.is_empty() {
-        summary::print(&all);
-    }
-    let is_named = |report| options.names.iter().any(|name| name == report);
-    if is_named("allocations") {
-        allocations::report();
-    }
-    if is_named("scale") {
-        scale::report(options.rounds.get());
     }
     options.chart.as_ref().map_or(Ok(()), |path| chart::draw(path, &all))
 }
 
-/// Each entrant's figure in one run.
-fn run_apart(row: &Row, options: &Options) -> Vec<f64> {
+fn run_apart(row: &Row, options: &Options) -> Vec<Round> {
     if row.is_memory {
-        let alone = |pool| [row.name.clone(), format!("--only={pool}"), "--rounds=1".into()];
-        return row.entrants.iter().flat_map(|pool| in_fresh_process(&alone(pool.name))).collect();
+        let alone = |pool| [row.name.into(), format!("--only={pool}"), "--rounds=1".into()];
+        let figures = row.entrants.iter().flat_map(|pool| in_fresh_process(&alone(pool.name)));
+        return vec![Round { line_trip: f64::NAN, figures: figures.collect() }];
     }
-    let mut arguments =
-        vec![row.name.clone(), "--here".into(), format!("--rounds={}", options.rounds)];
-    arguments.extend(options.jdk.then(|| "--jdk".into()));
-    in_fresh_process(&arguments)
+    let rounds = format!("--rounds={}", options.rounds);
+    let numbers = in_fresh_process(&[row.name.into(), "--here".into(), rounds]);
+    let round = |numbers: &[f64]| Round { line_trip: numbers[0], figures: numbers[1..].to_vec() };
+    numbers.chunks(1 + row.entrants.len()).map(round).collect()
 }
 
 fn run_here(mut row: Row, options: &Options) -> Result<(), String> {
     if row.is_on_one_core {
-        keep_to_one_core();
+        machine::keep_to_one_core();
     }
     let rounds = options.rounds.get();
     let Some(only) = &options.only else {
-        compare(&mut row.entrants, rounds).iter().for_each(|figure| println!("{figure}"));
+        for Round { line_trip, figures } in compare(&mut row.entrants, rounds) {
+            let figures = Vec::from_iter(figures.iter().map(f64::to_string));
+            println!("{line_trip} {}", figures.join(" "));
+        }
         return Ok(());
     };
     let pools = Vec::from_iter(row.entrants.iter().map(|entrant| entrant.name)).join(", ");

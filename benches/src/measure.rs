@@ -1,10 +1,12 @@
-//! The method: entrants take turns, and each gets the median of its rounds.
+//! The method: entrants take turns, in rounds.
 
 use std::{
     env,
     process::{Command, Stdio},
     time::{Duration, Instant},
 };
+
+use crate::machine;
 
 const WARM_UP_ROUNDS: usize = 2;
 /// A peer this many times slower than another, in every round of the warm-up, runs no more.
@@ -22,26 +24,33 @@ impl Entrant {
     }
 }
 
-/// Each entrant's median. The first entrant is ebbpool, and the rest are its peers.
-pub fn compare(entrants: &mut [Entrant], rounds: usize) -> Vec<f64> {
+/// One turn of every entrant.
+pub struct Round {
+    /// The machine's state at the time: see [`machine::line_trip`].
+    pub line_trip: f64,
+    /// Infinite for a peer that has dropped out.
+    pub figures: Vec<f64>,
+}
+
+/// The first entrant is ebbpool, and the rest are its peers.
+pub fn compare(entrants: &mut [Entrant], rounds: usize) -> Vec<Round> {
     let (count, mut random) = (entrants.len(), fastrand::Rng::with_seed(0));
-    let mut take_turns = |mut order: Vec<usize>, rounds| {
-        let mut figures = vec![Vec::new(); count];
-        for _ in 0..rounds {
-            random.shuffle(&mut order);
-            order.iter().for_each(|&index| figures[index].push((entrants[index].run)()));
+    let mut round = |order: &mut [usize]| {
+        let mut figures = vec![f64::INFINITY; count];
+        random.shuffle(order);
+        let before = machine::line_trip();
+        for &index in &*order {
+            figures[index] = (entrants[index].run)();
         }
-        figures
+        Round { line_trip: before.midpoint(machine::line_trip()), figures }
     };
-    let warm_up = take_turns((0..count).collect(), WARM_UP_ROUNDS);
-    let worst_rounds = warm_up[1..].iter().map(|figures| range(figures).1);
-    let bar = HOPELESS * worst_rounds.fold(f64::INFINITY, f64::min);
-    let contenders = (0..count).filter(|&index| index == 0 || range(&warm_up[index]).0 <= bar);
-    let figures = take_turns(contenders.collect(), rounds);
-    let figure = |(figures, warm_up): (Vec<f64>, &Vec<f64>)| {
-        if figures.is_empty() { range(warm_up).0 } else { median(figures) }
+    let mut order = Vec::from_iter(0..count);
+    let warm_up = Vec::from_iter((0..WARM_UP_ROUNDS).map(|_| round(&mut order)));
+    let is_hopeless = |peer: usize| {
+        warm_up.iter().all(|round| round.figures[peer] > HOPELESS * least(&round.figures[1..]))
     };
-    figures.into_iter().zip(&warm_up).map(figure).collect()
+    order.retain(|&index| index == 0 || !is_hopeless(index));
+    (0..rounds).map(|_| round(&mut order)).collect()
 }
 
 /// Nanoseconds a task.
@@ -55,15 +64,17 @@ pub fn per_task(total: Duration, tasks: u64) -> f64 {
     total.as_nanos() as f64 / tasks as f64
 }
 
-pub fn median(mut figures: Vec<f64>) -> f64 {
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
+pub fn median(figures: Vec<f64>) -> f64 {
+    quartiles(figures)[1]
 }
 
-/// The least and the greatest.
-pub fn range(figures: &[f64]) -> (f64, f64) {
-    let widen = |(least, most): (f64, f64), &figure| (least.min(figure), most.max(figure));
-    figures.iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen)
+pub fn quartiles(mut figures: Vec<f64>) -> [f64; 3] {
+    figures.sort_by(f64::total_cmp);
+    [1, 2, 3].map(|quarters| figures[figures.len() * quarters / 4])
+}
+
+pub fn least(figures: &[f64]) -> f64 {
+    figures.iter().copied().fold(f64::INFINITY, f64::min)
 }
 
 /// Runs this program again, so that its figures owe nothing to the heap or the threads that other
@@ -74,18 +85,4 @@ pub fn in_fresh_process(arguments: &[String]) -> Vec<f64> {
     assert!(output.status.success(), "the run with {arguments:?} failed");
     let figures = String::from_utf8(output.stdout).unwrap();
     figures.split_whitespace().map(|figure| figure.parse().unwrap()).collect()
-}
-
-/// Keeps this thread, and every thread that it starts, on one core.
-#[cfg(target_os = "linux")]
-pub fn keep_to_one_core() {
-    use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
-    let mut one = CpuSet::new();
-    one.set(sched_getcpu());
-    sched_setaffinity(None, &one).unwrap();
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn keep_to_one_core() {
-    unreachable!("only Linux has rows on one core");
 }

@@ -57,29 +57,6 @@ impl Pool for Ebbpool {
     }
 }
 
-/// ebbpool with one timer pending, an hour ahead.
-pub struct WithTimer {
-    // Declared first, so that the timer is cancelled before the pool would wait for it.
-    _timer: ebbpool::TaskHandle<()>,
-    pool: Ebbpool,
-}
-
-impl Pool for WithTimer {
-    fn new(workers: usize, capacity: Option<usize>) -> Self {
-        let pool = Ebbpool::new(workers, capacity);
-        let timer = pool.0.schedule(Duration::from_secs(3600), || ()).unwrap();
-        Self { _timer: timer.cancel_on_drop(), pool }
-    }
-
-    fn execute(&self, task: impl FnOnce() + Send + 'static) {
-        self.pool.execute(task);
-    }
-
-    fn round_trip(&self, value: u64) -> u64 {
-        self.pool.round_trip(value)
-    }
-}
-
 enum Message {
     Task(Box<dyn FnOnce() + Send>),
     Echo(u64),

@@ -1,20 +1,21 @@
-//! What is measured, against whom, and the ratio to stay within.
+//! What is measured, and against whom.
 
 use std::time::Duration;
 
 use crate::{
-    jdk,
     measure::Entrant,
-    pools::{Channel, Ebbpool, Qubit, WithTimer},
-    programs::{awaiting::Clients, keyed, map, pipeline, scopes, timeouts},
+    pools::{Channel, Ebbpool, Pool, Qubit},
+    programs::{
+        BOUND, WORKERS, awaiting::Clients, handles, keyed, lifetime, map, pipeline, scopes,
+        timeouts,
+    },
     workloads::{Load, Task, Workload, beside_busy_threads},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Group {
-    Programs,
     Floods,
-    Services,
+    Programs,
     Costs,
     Others,
 }
@@ -22,22 +23,19 @@ pub enum Group {
 impl Group {
     pub fn title(self) -> &'static str {
         match self {
-            Self::Programs => "whole programs",
             Self::Floods => "floods",
-            Self::Services => "services",
-            Self::Costs => "processor time and memory",
-            Self::Others => "other shapes",
+            Self::Programs => "programs",
+            Self::Costs => "costs",
+            Self::Others => "others",
         }
     }
 }
 
 pub struct Row {
     pub group: Group,
-    pub name: String,
-    /// The most that ebbpool's figure should be, over the best peer's. With none it is only reported.
-    pub target: Option<f64>,
-    #[cfg_attr(not(ebbpool_count_holds), expect(dead_code))]
-    pub tasks: u64,
+    /// Selects the row on the command line.
+    pub name: &'static str,
+    pub title: &'static str,
     /// ebbpool first.
     pub entrants: Vec<Entrant>,
     pub is_memory: bool,
@@ -58,9 +56,9 @@ const POOLS: [(&str, Run); 7] = [
     ("qubit", Workload::run::<Qubit>),
 ];
 
-const BOUND: usize = 1024;
 const FLOOD: u64 = 320_000;
-const SHORT_TASKS: Workload = Workload::Flood { producers: 1, task: Task::Spin(micros(1)) };
+const EMPTY_TASKS: Workload = flood(1, Task::Empty);
+const SHORT_TASKS: Workload = flood(1, Task::Spin(micros(1)));
 /// Keeps two workers busy half the time.
 const HALF_LOAD: Load = Load { task: micros(100), gap: micros(100), is_random: true };
 const ONE_CLIENT: Clients = Clients { count: 1, work: Duration::ZERO };
@@ -70,202 +68,170 @@ const fn micros(count: u64) -> Duration {
     Duration::from_micros(count)
 }
 
-const fn empty_tasks(producers: u64) -> Workload {
-    Workload::Flood { producers, task: Task::Empty }
+const fn flood(producers: u64, task: Task) -> Workload {
+    Workload::Flood { producers, task }
 }
 
-pub fn all(with_jdk: bool) -> Vec<Row> {
-    let mut table = Table { rows: Vec::new(), group: Group::Programs, with_jdk };
-    table.programs();
-    table.floods();
-    table.services();
-    table.costs();
-    table.others();
-    table.rows
+pub fn all() -> Vec<Row> {
+    [floods(), programs(), costs(), others()].into_iter().flatten().collect()
 }
 
-struct Table {
-    rows: Vec<Row>,
-    group: Group,
-    with_jdk: bool,
+#[rustfmt::skip]
+fn floods() -> Vec<Row> {
+    let row = |name, title, entrants| Row::new(Group::Floods, name, title, entrants);
+    let through = |handle| ways(FLOOD, &[("ebbpool", handle), ("channel", handles::channel)]);
+    let beside_channel = |work| pools(&POOLS[..2], work, FLOOD, WORKERS, None);
+    vec![
+        row("flood", "the default pool", through(handles::plain)),
+        row("named", "through a named handle", through(handles::named)),
+        row("lane", "in a lane of two", through(handles::lane)),
+        row("deadline", "with a deadline", through(handles::deadline)),
+        row("fresh-handle", "a new name and deadline for each", through(handles::fresh)),
+        row("submit", "submitted, and the handle dropped", through(handles::submit)),
+        row("keys", "over 5,000 keys", ways(FLOOD, &[
+            ("ebbpool", |tasks| keyed::ebbpool(tasks, Some(BOUND))),
+            ("shards", |tasks| keyed::shards(tasks, Some(BOUND))),
+        ])),
+        row("keys-unbounded", "over 5,000 keys, unbounded", ways(FLOOD, &[
+            ("ebbpool", |tasks| keyed::ebbpool(tasks, None)),
+            ("shards", |tasks| keyed::shards(tasks, None)),
+        ])),
+        row("unbounded", "an unbounded queue", unbounded(EMPTY_TASKS, FLOOD)),
+        row("4x4", "4 producers, 4 workers", pools(&POOLS[..2], flood(4, Task::Empty), FLOOD, 4, Some(BOUND))),
+        row("4x4-unbounded", "4 producers, 4 workers, unbounded", pools(&POOLS, flood(4, Task::Empty), FLOOD, 4, None)),
+        row("counter", "one counter", bounded(flood(1, Task::Count), FLOOD)),
+        row("counter-unbounded", "one counter, unbounded", beside_channel(flood(1, Task::Count))),
+        row("counter-arc", "one counter in an Arc, unbounded", beside_channel(flood(1, Task::CountInArc))),
+        row("counter-timer", "one counter and a timer, unbounded", ways(FLOOD, &[
+            ("ebbpool", |tasks| with_timer_pending(flood(1, Task::Count), tasks)),
+            ("channel", |tasks| flood(1, Task::Count).run::<Channel>(tasks, WORKERS, None)),
+        ])),
+    ]
 }
 
-impl Table {
-    #[rustfmt::skip]
-    fn programs(&mut self) {
-        self.program("ordered map of 2 µs items", 1.2, 50_000, &[
+#[rustfmt::skip]
+fn programs() -> Vec<Row> {
+    let row = |name, title, entrants| Row::new(Group::Programs, name, title, entrants);
+    let many_clients = |call| ways(19_200, &[
+        ("ebbpool", call),
+        ("spawn_blocking", |calls| MANY_CLIENTS.spawn_blocking(calls)),
+        ("blocking", |calls| MANY_CLIENTS.blocking(calls)),
+    ]);
+    vec![
+        row("map", "ordered map of 2 µs items", ways(50_000, &[
             ("ebbpool", map::ebbpool),
             ("par_bridge", map::par_bridge),
             ("pariter", map::pariter),
-        ]);
-        self.program("tree of scoped tasks", 1.5, 131_071, &[
+        ])),
+        row("tree", "tree of scoped tasks", ways(131_071, &[
             ("ebbpool", scopes::tree_ebbpool),
             ("rayon", scopes::tree_rayon),
-        ]);
-        self.program("divide and conquer", 1.1, 65_536, &[
+        ])),
+        row("divide", "divide and conquer", ways(32_768, &[
             ("ebbpool", scopes::divide_ebbpool),
             ("rayon", scopes::divide_rayon),
-        ]);
-        self.program("flat scope", 1.0, 200_000, &[
+        ])),
+        row("uneven", "an uneven split", ways(32_768, &[
+            ("ebbpool", scopes::uneven_ebbpool),
+            ("rayon", scopes::uneven_rayon),
+        ])),
+        row("flat-scope", "flat scope", ways(200_000, &[
             ("ebbpool", scopes::flat_ebbpool),
             ("rayon", scopes::flat_rayon),
-        ]);
-        self.program("schedule and cancel a time-out", 1.5, 200_000, &[
+        ])),
+        row("join", "submit then join", bounded(Workload::RoundTrip, 5_000)),
+        row("timeout", "schedule and cancel", ways(200_000, &[
             ("ebbpool", timeouts::ebbpool),
             ("scheduled-thread-pool", timeouts::scheduled_thread_pool),
-        ]);
-        self.program("64 tokio tasks await 5 µs", 1.0, 19_200, &[
-            ("ebbpool", |calls| MANY_CLIENTS.submit(calls)),
-            ("spawn_blocking", |calls| MANY_CLIENTS.spawn_blocking(calls)),
-            ("blocking", |calls| MANY_CLIENTS.blocking(calls)),
-        ]);
-        self.program("three pools in a row", 1.0, 10_000, &[
-            ("ebbpool", pipeline::ebbpool),
-            ("channel", pipeline::channels),
-        ]);
-        self.program("1 µs tasks beside busy threads", 1.0, 100_000, &[
-            ("ebbpool", |tasks| beside_busy_threads(|| SHORT_TASKS.run::<Ebbpool>(tasks, 2, Some(BOUND)))),
-            ("channel", |tasks| beside_busy_threads(|| SHORT_TASKS.run::<Channel>(tasks, 2, Some(BOUND)))),
-        ]);
-        self.both("1 µs tasks 1×2", Some(1.0), SHORT_TASKS, 100_000, 2);
-        self.both("submit then join", Some(1.0), Workload::RoundTrip, 5_000, 2);
-    }
-
-    #[rustfmt::skip]
-    fn floods(&mut self) {
-        self.group = Group::Floods;
-        self.both("flood 1×1", Some(0.6), empty_tasks(1), FLOOD, 1);
-        self.both("flood 1×2", Some(0.6), empty_tasks(1), FLOOD, 2);
-        self.both("flood 4×4", Some(0.6), empty_tasks(4), FLOOD, 4);
-        self.program("flood 1×2, a timer pending", 0.6, FLOOD, &[
-            ("ebbpool", |tasks| empty_tasks(1).run::<WithTimer>(tasks, 2, None)),
-            ("channel", |tasks| empty_tasks(1).run::<Channel>(tasks, 2, None)),
-        ]);
-    }
-
-    #[rustfmt::skip]
-    fn services(&mut self) {
-        self.group = Group::Services;
-        for (count, keys) in [("a thousand", 1_000), ("a million", 1_000_000)] {
-            for (suffix, bound) in [("", None), (", bounded", Some(BOUND))] {
-                let tasks = 1_000_000;
-                self.add(&format!("keyed, {count} keys{suffix}"), Some(3.0), tasks, vec![
-                    Entrant::new("ebbpool", move || keyed::keyed(tasks, keys, bound)),
-                    Entrant::new("plain tasks", move || keyed::plain(tasks, bound)),
-                ]);
-            }
-        }
-        self.program("run, from one tokio task", 1.1, 3_000, &[
+        ])),
+        row("build", "build, run eight tasks, drop", ways(300, &[
+            ("ebbpool", lifetime::ebbpool),
+            ("thread::scope", lifetime::thread_scope),
+        ])),
+        row("await", "64 tokio tasks await run", many_clients(|calls| MANY_CLIENTS.run(calls))),
+        row("await-submit", "64 tokio tasks await submit_async", many_clients(|calls| MANY_CLIENTS.submit(calls))),
+        row("await-one", "one tokio task awaits run", ways(2_000, &[
             ("ebbpool", |calls| ONE_CLIENT.run(calls)),
             ("spawn_blocking", |calls| ONE_CLIENT.spawn_blocking(calls)),
-        ]);
-        self.program("run, from 64 tokio tasks", 1.1, 19_200, &[
-            ("ebbpool", |calls| MANY_CLIENTS.run(calls)),
-            ("spawn_blocking", |calls| MANY_CLIENTS.spawn_blocking(calls)),
-        ]);
-    }
+        ])),
+        row("stages", "three stages", ways(10_000, &[
+            ("ebbpool", pipeline::ebbpool),
+            ("channel", pipeline::channels),
+        ])),
+        row("short", "1 µs tasks", bounded(SHORT_TASKS, 100_000)),
+        row("short-unbounded", "1 µs tasks, unbounded", unbounded(SHORT_TASKS, 50_000)),
+        row("short-busy", "1 µs tasks beside busy threads", ways(100_000, &[
+            ("ebbpool", |tasks| beside_busy_threads(|| SHORT_TASKS.run::<Ebbpool>(tasks, WORKERS, Some(BOUND)))),
+            ("channel", |tasks| beside_busy_threads(|| SHORT_TASKS.run::<Channel>(tasks, WORKERS, Some(BOUND)))),
+        ])),
+    ]
+}
 
-    fn costs(&mut self) {
-        self.group = Group::Costs;
-        let steady = |task, gap| Load { task: micros(task), gap: micros(gap), is_random: false };
-        for (name, load, tasks) in [
-            ("processor time, nearly idle", steady(0, 500), 150),
-            ("processor time, light load", steady(10, 100), 750),
-            ("processor time, half load", HALF_LOAD, 750),
-        ] {
-            self.unbounded(name, Some(1.1), Workload::ProcessorTime(load), tasks, 2);
-        }
-        self.unbounded("memory, a million queued", Some(1.2), Workload::Backlog, 1_000_000, 2)
-            .is_memory = true;
-    }
+#[rustfmt::skip]
+fn costs() -> Vec<Row> {
+    let row = |name, title, entrants| Row::new(Group::Costs, name, title, entrants);
+    let under = |load, tasks| unbounded(Workload::ProcessorTime(load), tasks);
+    let steady = |task, gap| Load { task: micros(task), gap: micros(gap), is_random: false };
+    let backlog = pools(&[POOLS[0], POOLS[2]], Workload::Backlog, 1_000_000, WORKERS, None);
+    vec![
+        row("cpu-idle", "processor time, nearly idle", under(steady(0, 500), 150)),
+        row("cpu-light", "processor time, light load", under(steady(10, 100), 750)),
+        row("cpu-half", "processor time, half load", under(HALF_LOAD, 750)),
+        Row { is_memory: true, ..row("memory", "memory, a million queued", backlog) },
+    ]
+}
 
-    fn others(&mut self) {
-        self.group = Group::Others;
-        self.unbounded(
-            "99th percentile at half load",
-            None,
-            Workload::Latency(HALF_LOAD),
-            1_500,
-            2,
-        );
-        self.both("16 producers, 4 workers", None, empty_tasks(16), FLOOD, 4);
-        let sleeps = Workload::Flood { producers: 1, task: Task::Sleep(micros(1000)) };
-        self.unbounded("64 workers, tasks sleep 1 ms", None, sleeps, 3_200, 64);
-        self.bounded("hand-off 1×2", None, empty_tasks(1), 10_000, 2, 0);
-        if cfg!(target_os = "linux") {
-            self.unbounded("one core, empty tasks", None, empty_tasks(1), FLOOD, 2)
-                .is_on_one_core = true;
-            self.unbounded("one core, round trips", None, Workload::RoundTrip, 5_000, 2)
-                .is_on_one_core = true;
-        }
+#[rustfmt::skip]
+fn others() -> Vec<Row> {
+    let row = |name, title, entrants| Row::new(Group::Others, name, title, entrants);
+    let mut rows = vec![
+        row("latency", "99th percentile at half load", unbounded(Workload::Latency(HALF_LOAD), 1_000)),
+        row("hand-off", "a hand-off queue", pools(&POOLS[..2], EMPTY_TASKS, 10_000, WORKERS, Some(0))),
+    ];
+    if cfg!(target_os = "linux") {
+        rows.extend([
+            row("one-core-flood", "one core, a flood", bounded(EMPTY_TASKS, FLOOD)),
+            row("one-core-join", "one core, submit then join", unbounded(Workload::RoundTrip, 5_000)),
+        ].map(|row| Row { is_on_one_core: true, ..row }));
     }
+    rows
+}
 
-    fn program(&mut self, name: &str, target: f64, tasks: u64, ways: &[(&'static str, Program)]) {
-        let entrants = ways.iter().map(|&(name, run)| Entrant::new(name, move || run(tasks)));
-        self.add(name, Some(target), tasks, entrants.collect());
+impl Row {
+    fn new(group: Group, name: &'static str, title: &'static str, entrants: Vec<Entrant>) -> Self {
+        Self { group, name, title, entrants, is_memory: false, is_on_one_core: false }
     }
+}
 
-    /// Like against like: a row with no bound, and a row with one.
-    fn both(
-        &mut self,
-        name: &str,
-        target: Option<f64>,
-        work: Workload,
-        tasks: u64,
-        workers: usize,
-    ) {
-        self.unbounded(name, target, work, tasks, workers);
-        self.bounded(&format!("{name}, bounded"), target, work, tasks, workers, BOUND);
-    }
+/// One program, as it is written for each entrant.
+fn ways(tasks: u64, ways: &[(&'static str, Program)]) -> Vec<Entrant> {
+    ways.iter().map(|&(name, run)| Entrant::new(name, move || run(tasks))).collect()
+}
 
-    /// `fixed(workers)` against every other pool.
-    fn unbounded(
-        &mut self,
-        name: &str,
-        target: Option<f64>,
-        work: Workload,
-        tasks: u64,
-        workers: usize,
-    ) -> &mut Row {
-        let pools =
-            POOLS.map(|(name, run)| Entrant::new(name, move || run(work, tasks, workers, None)));
-        let jdk = jdk::entrant(work, tasks, workers).filter(|_| self.with_jdk);
-        self.add(name, target, tasks, pools.into_iter().chain(jdk).collect())
-    }
+/// `fixed(2)` and every other pool.
+fn unbounded(work: Workload, tasks: u64) -> Vec<Entrant> {
+    pools(&POOLS, work, tasks, WORKERS, None)
+}
 
-    /// A pool whose submitters wait for room, against a channel of the same bound.
-    fn bounded(
-        &mut self,
-        name: &str,
-        target: Option<f64>,
-        work: Workload,
-        tasks: u64,
-        workers: usize,
-        bound: usize,
-    ) {
-        let entrant = |&(name, run): &(&'static str, Run)| {
-            Entrant::new(name, move || run(work, tasks, workers, Some(bound)))
-        };
-        self.add(name, target, tasks, POOLS[..2].iter().map(entrant).collect());
-    }
+/// A pool whose submitters wait for room, and a channel of the same bound.
+fn bounded(work: Workload, tasks: u64) -> Vec<Entrant> {
+    pools(&POOLS[..2], work, tasks, WORKERS, Some(BOUND))
+}
 
-    fn add(
-        &mut self,
-        name: &str,
-        target: Option<f64>,
-        tasks: u64,
-        entrants: Vec<Entrant>,
-    ) -> &mut Row {
-        let (group, name) = (self.group, name.to_owned());
-        self.rows.push(Row {
-            group,
-            name,
-            target,
-            tasks,
-            entrants,
-            is_memory: false,
-            is_on_one_core: false,
-        });
-        self.rows.last_mut().unwrap()
-    }
+fn pools(
+    pools: &[(&'static str, Run)],
+    work: Workload,
+    tasks: u64,
+    workers: usize,
+    bound: Option<usize>,
+) -> Vec<Entrant> {
+    let entrant =
+        |&(name, run): &(_, Run)| Entrant::new(name, move || run(work, tasks, workers, bound));
+    pools.iter().map(entrant).collect()
+}
+
+fn with_timer_pending(work: Workload, tasks: u64) -> f64 {
+    let pool = Ebbpool::started(WORKERS, None);
+    let _timer = pool.0.schedule(Duration::from_secs(3600), || ()).unwrap().cancel_on_drop();
+    work.run_on(&pool, tasks, WORKERS)
 }

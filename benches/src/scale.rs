@@ -14,6 +14,7 @@ use fastrand::Rng;
 use crate::measure::{in_fresh_process, median, per_task};
 
 const HOUR: Duration = Duration::from_secs(3600);
+const ROUNDS: usize = 3;
 const SIZES: [u64; 2] = [100_000, 1_000_000];
 const KINDS: [&str; 3] = ["queued", "priority", "timers"];
 const ORDERS: [&str; 3] = ["newest", "oldest", "random"];
@@ -63,12 +64,13 @@ fn print_growth(title: &str, figures: impl Iterator<Item = [f64; 2]>) {
     println!("  {title:28}{short:6.0}{long:7.0}  {:.2}×", long / short);
 }
 
-pub fn report(rounds: usize) {
+pub fn report() {
     println!("\nNanoseconds for one, at 100,000 and at 1,000,000 (the logarithm grows 1.2×)");
     for kind in KINDS {
         let runs = ORDERS.map(|order| {
-            let measure = |size| in_fresh_process(&[format!("--backlog={kind},{order},{size}")]);
-            Vec::from_iter((0..rounds).map(|_| SIZES.map(measure)))
+            let measure =
+                |size| in_fresh_process(&["scale".into(), format!("{kind},{order},{size}")]);
+            Vec::from_iter((0..ROUNDS).map(|_| SIZES.map(measure)))
         });
         let adding = runs.iter().flatten().map(|[short, long]| [short[0], long[0]]);
         print_growth(&format!("{kind}, add"), adding);
@@ -77,5 +79,5 @@ pub fn report(rounds: usize) {
             print_growth(&format!("{kind}, cancel {order}"), cancelling);
         }
     }
-    print_growth("no pool, a random read", (0..rounds).map(|_| SIZES.map(random_read)));
+    print_growth("no pool, a random read", (0..ROUNDS).map(|_| SIZES.map(random_read)));
 }

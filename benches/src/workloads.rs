@@ -19,7 +19,10 @@ use crate::{
 pub enum Task {
     Empty,
     Spin(Duration),
-    Sleep(Duration),
+    /// Adds to one counter, which every task borrows.
+    Count,
+    /// The same, but each task has a clone of the counter's `Arc`.
+    CountInArc,
 }
 
 /// Tasks that arrive by the clock, however the pool keeps up.
@@ -47,21 +50,41 @@ pub enum Workload {
 
 impl Workload {
     pub fn run<P: Pool>(self, tasks: u64, workers: usize, capacity: Option<usize>) -> f64 {
-        let pool = P::started(workers, capacity);
+        self.run_on(&P::started(workers, capacity), tasks, workers)
+    }
+
+    pub fn run_on(self, pool: &impl Pool, tasks: u64, workers: usize) -> f64 {
         match self {
-            Self::Flood { producers, task: Task::Empty } => flood(&pool, producers, tasks, || ()),
-            Self::Flood { producers, task: Task::Spin(span) } => {
-                flood(&pool, producers, tasks, move || spin(span))
-            }
-            Self::Flood { producers, task: Task::Sleep(span) } => {
-                flood(&pool, producers, tasks, move || thread::sleep(span))
-            }
+            Self::Flood { producers, task } => task.flood(pool, producers, tasks),
             Self::RoundTrip => timed(tasks, || {
                 (0..tasks).for_each(|value| assert_eq!(pool.round_trip(value), value));
             }),
-            Self::ProcessorTime(load) => processor_time(&pool, tasks, load),
-            Self::Latency(load) => latency(&pool, tasks, load),
-            Self::Backlog => backlog(&pool, tasks, workers),
+            Self::ProcessorTime(load) => processor_time(pool, tasks, load),
+            Self::Latency(load) => latency(pool, tasks, load),
+            Self::Backlog => backlog(pool, tasks, workers),
+        }
+    }
+}
+
+impl Task {
+    fn flood(self, pool: &impl Pool, producers: u64, tasks: u64) -> f64 {
+        static COUNTER: Line = Line(AtomicU64::new(0));
+        let add = |counter: &Line| _ = counter.0.fetch_add(1, Relaxed);
+        match self {
+            Self::Empty => flood(producers, tasks, |_| pool.execute(counted(|| ()))),
+            Self::Spin(span) => {
+                flood(producers, tasks, |_| pool.execute(counted(move || spin(span))))
+            }
+            Self::Count => {
+                flood(producers, tasks, |_| pool.execute(counted(move || add(&COUNTER))))
+            }
+            Self::CountInArc => {
+                let counter = Arc::new(Line(AtomicU64::new(0)));
+                flood(producers, tasks, |_| {
+                    let counter = Arc::clone(&counter);
+                    pool.execute(counted(move || add(&counter)));
+                })
+            }
         }
     }
 }
@@ -89,12 +112,12 @@ pub fn beside_busy_threads(code: impl FnOnce() -> f64) -> f64 {
 }
 
 /// Counts finished tasks on a cache line for each thread, so that counting is not what is measured.
-pub struct Tally([Line; 128]);
+struct Tally([Line; 128]);
 
 #[repr(align(128))]
 struct Line(AtomicU64);
 
-pub static DONE: Tally = Tally([const { Line(AtomicU64::new(0)) }; 128]);
+static DONE: Tally = Tally([const { Line(AtomicU64::new(0)) }; 128]);
 
 impl Tally {
     fn add(&self, amount: u64) {
@@ -105,7 +128,7 @@ impl Tally {
     }
 
     /// Waits for exactly `total`, and starts again from zero.
-    pub fn take(&self, total: u64) {
+    fn take(&self, total: u64) {
         while self.0.iter().map(|line| line.0.load(Relaxed)).sum::<u64>() != total {
             thread::sleep(Duration::from_micros(50));
         }
@@ -122,18 +145,12 @@ pub fn counted(task: impl FnOnce() + Send + 'static) -> impl FnOnce() + Send + '
     }
 }
 
-fn flood(
-    pool: &impl Pool,
-    producers: u64,
-    tasks: u64,
-    task: impl Fn() + Copy + Send + 'static,
-) -> f64 {
+/// Times `tasks` calls of `submit`, which each give a pool one [`counted`] task, until all have run.
+pub fn flood(producers: u64, tasks: u64, submit: impl Fn(u64) + Sync) -> f64 {
     timed(tasks, || {
         thread::scope(|scope| {
             for _ in 0..producers {
-                scope.spawn(move || {
-                    (0..tasks / producers).for_each(|_| pool.execute(counted(task)))
-                });
+                scope.spawn(|| (0..tasks / producers).for_each(&submit));
             }
         });
         DONE.take(tasks);

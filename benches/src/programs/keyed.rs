@@ -1,27 +1,26 @@
-//! A flood of empty tasks that each go to the lane of a key, beside the same flood with no keys.
+//! A flood of empty tasks that must run in order for each key.
+
+use std::hash::{BuildHasher, RandomState};
 
 use super::WORKERS;
 use crate::{
-    measure::timed,
-    pools::{Ebbpool, Pool},
-    workloads::{DONE, counted},
+    pools::{Channel, Ebbpool, Pool},
+    workloads::{counted, flood},
 };
 
-pub fn keyed(tasks: u64, keys: u64, capacity: Option<usize>) -> f64 {
+const KEYS: u64 = 5_000;
+
+pub fn ebbpool(tasks: u64, capacity: Option<usize>) -> f64 {
     let Ebbpool(pool) = Pool::started(WORKERS, capacity);
     let lanes = pool.keyed::<u64>();
-    timed(tasks, || {
-        for key in (0..keys).cycle().take(tasks as usize) {
-            lanes.lane(key).execute(counted(|| ())).unwrap();
-        }
-        DONE.take(tasks);
-    })
+    flood(1, tasks, |number| _ = lanes.lane(number % KEYS).execute(counted(|| ())).unwrap())
 }
 
-pub fn plain(tasks: u64, capacity: Option<usize>) -> f64 {
-    let pool = Ebbpool::started(WORKERS, capacity);
-    timed(tasks, || {
-        (0..tasks).for_each(|_| pool.execute(counted(|| ())));
-        DONE.take(tasks);
+/// A channel and a thread for each shard, chosen by SipHash. A slow key holds up its whole shard.
+pub fn shards(tasks: u64, capacity: Option<usize>) -> f64 {
+    let shards = [(); WORKERS].map(|()| Channel::started(1, capacity));
+    let hasher = RandomState::new();
+    flood(1, tasks, |number| {
+        shards[hasher.hash_one(number % KEYS) as usize % WORKERS].execute(counted(|| ()));
     })
 }

@@ -3,7 +3,9 @@
 //! Each function takes the number of tasks, and gives nanoseconds a task.
 
 pub mod awaiting;
+pub mod handles;
 pub mod keyed;
+pub mod lifetime;
 pub mod map;
 pub mod pipeline;
 pub mod scopes;
@@ -11,7 +13,9 @@ pub mod timeouts;
 
 use crate::pools::{Ebbpool, Pool};
 
-const WORKERS: usize = 2;
+pub const WORKERS: usize = 2;
+/// The capacity of the default pool's queue.
+pub const BOUND: usize = 1024;
 
 /// A pool with the default settings.
 fn ebbpool() -> ebbpool::ThreadPool {
