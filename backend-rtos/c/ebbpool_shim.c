@@ -14,6 +14,10 @@
 #ifdef ESP_PLATFORM
 #error "ebbpool-rtos does not support ESP-IDF's own kernel: use the ebbpool crate, which runs on its std"
 #endif
+/* A simulator's interrupt mask does nothing in a task, so the pool would have no lock. */
+#if defined(__unix__) || defined(__APPLE__) || defined(_WIN32)
+#error "ebbpool-rtos does not support the POSIX and Windows simulators: test with ebbpool::testing, or on QEMU"
+#endif
 
 #include "FreeRTOS.h"
 #include "task.h"
@@ -24,8 +28,10 @@
 #define EXPANDED(macro) QUOTED(macro)
 #define QUOTED(...) #__VA_ARGS__
 
-_Static_assert(tskKERNEL_VERSION_MAJOR >= 10,
-               "ebbpool needs FreeRTOS 10.0 or later, and this is " tskKERNEL_VERSION_NUMBER);
+/* 10.0.0 calls itself V9.0.0, and is known by its stream buffers. */
+#ifndef traceSTREAM_BUFFER_CREATE
+#error "ebbpool needs FreeRTOS 10.0 or later"
+#endif
 
 #if defined(configNUMBER_OF_CORES) && configNUMBER_OF_CORES > 1
 #define IS_MULTI_CORE 1
@@ -54,33 +60,83 @@ _Static_assert(PORT_CAN_MASK, "ebbpool's lock needs a port with portSET_INTERRUP
 _Static_assert(configTICK_RATE_HZ >= 2 && configTICK_RATE_HZ <= NANOS_PER_SECOND,
                "ebbpool counts nanoseconds: set configTICK_RATE_HZ between 2 and 1000000000");
 
+#define CAN_ASK_SCHEDULER (INCLUDE_xTaskGetSchedulerState || configUSE_TIMERS)
+
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
 #define CONTROL_BLOCK_BYTES ((sizeof(StaticTask_t) + 7) & ~(size_t)7)
 
-/* The lock: the kernel's own, in the form that is legal in tasks and interrupts alike. It nests. */
+/* The processor */
+
+#if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+#define IS_CORTEX_M 1
+#define IS_MAINLINE (__ARM_ARCH_ISA_THUMB >= 2) /* not an M0 or an M23 */
+#define READ(name, into) __asm volatile("mrs %0, " #name : "=r"(into))
+#else
+#define IS_CORTEX_M 0
+#define READ(name, into) __asm volatile("csrr %0, " #name : "=r"(into))
+#endif
+
+#define REGISTER(address) (*(volatile uint32_t *)(address))
+
+/* False on a core that cannot tell. */
+static inline bool is_in_interrupt(void) {
+#if IS_CORTEX_M
+    uint32_t exception;
+    READ(IPSR, exception);
+    return exception != 0;
+#elif defined(portCHECK_IF_IN_ISR)
+    return portCHECK_IF_IN_ISR();
+#else
+    return false;
+#endif
+}
+
+/* False on a core that cannot tell. */
+static inline bool are_interrupts_masked(void) {
+#if IS_CORTEX_M
+    uint32_t all, by_priority = 0;
+    READ(PRIMASK, all);
+#if IS_MAINLINE
+    READ(BASEPRI, by_priority);
+#endif
+    return all || by_priority;
+#elif defined(__riscv)
+    uintptr_t status;
+    READ(mstatus, status);
+    return !(status & INTERRUPTS_ENABLED);
+#else
+    return false;
+#endif
+}
+
+/* The lock: the kernel's own, in the form that is legal in tasks and interrupts alike. It nests.
+ *
+ * On IAR's ports a macro that masks is two statements, so each is used only in an assignment. */
 
 static inline uintptr_t lock(void) {
+    uintptr_t before;
 #if IS_MULTI_CORE
     /* The kernel asks which core this is before it masks, and a task could move in between. */
-    uintptr_t before = portSET_INTERRUPT_MASK();
+    before = portSET_INTERRUPT_MASK();
     (void)taskENTER_CRITICAL_FROM_ISR();
-    return before;
 #else
 #ifdef __riscv
     if (!PORT_CAN_MASK) {
-        uintptr_t status;
-        __asm volatile("csrrci %0, mstatus, %1" : "=r"(status) : "i"(INTERRUPTS_ENABLED) : "memory");
-        return status & INTERRUPTS_ENABLED;
+        __asm volatile("csrrci %0, mstatus, %1" : "=r"(before) : "i"(INTERRUPTS_ENABLED) : "memory");
+        return before & INTERRUPTS_ENABLED;
     }
 #endif
-    return taskENTER_CRITICAL_FROM_ISR();
+    before = taskENTER_CRITICAL_FROM_ISR();
 #endif
+    return before;
 }
 
 static inline void unlock(uintptr_t before) {
 #if IS_MULTI_CORE
-    /* This restores the mask that `lock` entered with, which is the one in force. */
-    taskEXIT_CRITICAL_FROM_ISR(portSET_INTERRUPT_MASK_FROM_ISR());
+    /* The kernel restores the mask that it was entered with, which is the one in force. */
+    uintptr_t in_force;
+    in_force = portSET_INTERRUPT_MASK_FROM_ISR();
+    taskEXIT_CRITICAL_FROM_ISR(in_force);
     portCLEAR_INTERRUPT_MASK(before);
 #else
 #ifdef __riscv
@@ -93,7 +149,17 @@ static inline void unlock(uintptr_t before) {
 #endif
 }
 
-uintptr_t ebbpool_lock(void) { return lock(); }
+/* The lock cannot keep out an interrupt that is too urgent for the kernel, so the port asserts that
+ * this is none. A Cortex-M's port also checks the priority grouping there, against a limit that it
+ * works out only as the scheduler starts, so `main` must not ask. */
+uintptr_t ebbpool_lock(void) {
+#if configASSERT_DEFINED
+    if (!IS_CORTEX_M || is_in_interrupt()) {
+        portASSERT_IF_INTERRUPT_PRIORITY_INVALID();
+    }
+#endif
+    return lock();
+}
 
 void ebbpool_unlock(uintptr_t before) { unlock(before); }
 
@@ -109,21 +175,67 @@ const struct {
     (NANOS_PER_SECOND + configTICK_RATE_HZ - 1) / configTICK_RATE_HZ,
     NANOS_PER_SECOND / configTICK_RATE_HZ,
     ((NANOS_PER_SECOND % configTICK_RATE_HZ) << 32) / configTICK_RATE_HZ,
-    SMALLER((uint64_t)portMAX_DELAY, UINT32_MAX) - 1,
+    SMALLER((uint64_t)portMAX_DELAY - 1, 1u << 30),
     SMALLER(((uint64_t)configTICK_RATE_HZ << 32) / NANOS_PER_SECOND, UINT32_MAX),
 };
 
-/* Unlike vTaskSetTimeOutState, this is legal in an interrupt. */
-uint64_t ebbpool_ticks(void) {
+/* The caller holds the lock. Unlike vTaskSetTimeOutState, this is legal in an interrupt. */
+static inline uint64_t ticks(void) {
     TimeOut_t now;
-    uintptr_t before = lock();
     vTaskInternalSetTimeOutState(&now);
-    unlock(before);
     return (uint32_t)now.xOverflowCount * ((uint64_t)portMAX_DELAY + 1) + now.xTimeOnEntering;
 }
 
+uint64_t ebbpool_ticks(void) {
+    uintptr_t before = lock();
+    uint64_t now = ticks();
+    unlock(before);
+    return now;
+}
+
+/* Where the count is atomic, xTaskGetTickCount only reads it, and so is legal anywhere. */
 uint32_t ebbpool_tick_count(void) {
-    return (uint32_t)(sizeof(TickType_t) < 4 ? ebbpool_ticks() : xTaskGetTickCountFromISR());
+    bool is_enough = portTICK_TYPE_IS_ATOMIC && sizeof(TickType_t) >= 4;
+    return is_enough ? (uint32_t)xTaskGetTickCount() : (uint32_t)ebbpool_ticks();
+}
+
+/* How many ticks may have come due that the kernel has not counted, because the caller keeps its
+ * interrupt waiting. It may be one too many. The caller holds the lock. */
+static inline uint32_t ticks_held_off(void) {
+#if IS_MULTI_CORE
+    /* Another core may be the one that keeps it waiting. */
+    return 1;
+#elif IS_CORTEX_M
+    /* The tick need not be SysTick, so any interrupt that is pending or pre-empted could be it. An
+     * M0 does not say whether one is pre-empted, but PendSV pre-empts nothing. */
+    enum { NONE_PRE_EMPTED = 1 << 11, EXTERNAL_PENDING = 1 << 22, SYSTICK_PENDING = 1 << 26, PENDSV = 14 };
+    uint32_t exception, state = REGISTER(0xE000ED04);
+    READ(IPSR, exception);
+    bool is_alone = IS_MAINLINE ? state & NONE_PRE_EMPTED : exception == PENDSV;
+    return exception && (!is_alone || state & (EXTERNAL_PENDING | SYSTICK_PENDING));
+#elif defined(__riscv) && configMTIME_BASE_ADDRESS && configMTIMECMP_BASE_ADDRESS
+    /* This port makes up for every tick that it misses, where the others lose all but one. */
+    enum { TIMER = 1 << 7 };
+    uintptr_t pending, enabled, hart;
+    READ(mip, pending);
+    READ(mie, enabled);
+    if (!(pending & enabled & TIMER)) {
+        return 0;
+    }
+    READ(mhartid, hart);
+    uint32_t overdue = REGISTER(configMTIME_BASE_ADDRESS) - REGISTER(configMTIMECMP_BASE_ADDRESS + 8 * hart);
+    return 1 + overdue / (configCPU_CLOCK_HZ / configTICK_RATE_HZ);
+#else
+    return 1;
+#endif
+}
+
+/* The first tick that has surely not begun, provided that the count is not standing still. */
+uint64_t ebbpool_next_tick(void) {
+    uintptr_t before = lock();
+    uint64_t tick = ticks() + (1 + ticks_held_off());
+    unlock(before);
+    return tick;
 }
 
 /* These follow the kernel's own states, so that one call gives the answer. */
@@ -151,7 +263,7 @@ static inline bool is_in_tickless_sleep(void) {
 
 /* The count stands still while the scheduler is suspended, as it also is in a tickless sleep. */
 uint32_t ebbpool_tick_state(void) {
-#if !INCLUDE_xTaskGetSchedulerState && !configUSE_TIMERS
+#if !CAN_ASK_SCHEDULER
     return is_in_tickless_sleep() ? STOPPED : UNKNOWN;
 #elif !IS_MULTI_CORE
     return (uint32_t)xTaskGetSchedulerState();
@@ -169,126 +281,134 @@ uint32_t ebbpool_tick_state(void) {
 #endif
 }
 
+/* Stalls. A delay that is set while the count stands still begins when the count is right again.
+ * Each pool has a `stall`, which is open from such a moment until somebody sees that. */
+
+struct stall {
+    /* The first tick after the last stall, or 0 while it is open. */
+    uint64_t next_tick;
+    struct stall *next_open;
+    bool is_open;
+};
+
+static struct stall *open_stalls;
+
+void ebbpool_open_stall(struct stall *stall) {
+    uintptr_t before = lock();
+    if (!stall->is_open) {
+        stall->next_tick = 0;
+        stall->next_open = open_stalls;
+        stall->is_open = true;
+        open_stalls = stall;
+    }
+#if !IS_MULTI_CORE
+    /* The kernel now calls off a sleep that has yet to begin, and switches tasks once it has caught
+     * up, which calls the hook below. On several cores it would take this one for already told to
+     * switch, and not wake it for a task. */
+    vTaskMissedYield();
+#endif
+    unlock(before);
+}
+
+/* For `traceTASK_SWITCHED_OUT`, and any other caller that knows the count to be right: the kernel
+ * never switches tasks while it stands still. */
+void ebbpool_clock_is_right(void) {
+    if (open_stalls) {
+        uintptr_t before = lock();
+        for (uint64_t tick = ebbpool_next_tick(); open_stalls; open_stalls = open_stalls->next_open) {
+            open_stalls->next_tick = tick;
+            open_stalls->is_open = false;
+        }
+        unlock(before);
+    }
+}
+
 /* Sleeping and waking.
  *
  * A task sleeps on an event list on its own stack, through the two calls that the kernel's queues
- * use. That takes no notification, no setting and no memory in the task.
- *
- * So there is nowhere to leave a wake-up for a task that is about to sleep. Such wake-ups are only
- * counted. A task notes the count before it checks what it waits for, and stays awake if the count
- * has moved. At worst the wake-up was another's, and it checks once more. */
+ * use. That takes no notification, no setting and no memory in the task. */
 
 struct sleeper {
-    struct sleeper *next;
-    void *task;
-    List_t event;
+    /* NULL, the list that the task sleeps on, or WOKEN. */
+    List_t *volatile event;
 };
 
-/* Each pool has one. */
-struct sleepers {
-    struct sleeper *first;
-    uint32_t missed_wakeups;
-};
+#define WOKEN ((List_t *)1)
 
 void *ebbpool_current_task(void) { return xTaskGetCurrentTaskHandle(); }
 
-/* False in an interrupt and with interrupts disabled, on the cores that can tell. */
-bool ebbpool_can_switch_tasks(void) {
-#if defined(__riscv)
-    uintptr_t status;
-    __asm volatile("csrr %0, mstatus" : "=r"(status));
-    return status & INTERRUPTS_ENABLED;
-#elif defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
-    uint32_t exception, mask;
-    __asm volatile("mrs %0, ipsr\n mrs %1, primask" : "=r"(exception), "=r"(mask));
-    return !exception && !mask;
+enum { NO_OBSTACLE, IN_INTERRUPT, BEFORE_SCHEDULER, MASKED, SUSPENDED };
+
+/* What keeps the caller from sleeping, as far as the core and the kernel can tell. */
+uint32_t ebbpool_obstacle(void) {
+    if (is_in_interrupt()) {
+        return IN_INTERRUPT;
+    }
+#if IS_CORTEX_M
+    /* Only `main` and handlers use the main stack. */
+    uint32_t control;
+    READ(CONTROL, control);
+    bool is_main = !(control & 2);
 #else
-    return true;
+    bool is_main = !xTaskGetCurrentTaskHandle();
 #endif
-}
-
-uint32_t ebbpool_missed_wakeups(struct sleepers *sleepers) {
-    uintptr_t before = lock();
-    uint32_t count = sleepers->missed_wakeups;
-    unlock(before);
-    return count;
-}
-
-/* The lock, for a task that will block. On several cores that also takes the scheduler's. */
-static inline uintptr_t lock_to_block(void) {
-#if IS_MULTI_CORE
-    taskENTER_CRITICAL();
-    return 0;
+#if CAN_ASK_SCHEDULER
+    BaseType_t state = xTaskGetSchedulerState();
 #else
-    return lock();
+    BaseType_t state = UNKNOWN;
 #endif
-}
-
-static inline void unlock_to_block(uintptr_t before) {
-#if IS_MULTI_CORE
-    (void)before;
-    taskEXIT_CRITICAL();
-#else
-    unlock(before);
-#endif
-}
-
-/* The caller holds the lock. Takes the task off the list, if it is there. */
-static inline struct sleeper *unlist(struct sleepers *sleepers, void *task) {
-    struct sleeper **link = &sleepers->first, *sleeper;
-    while ((sleeper = *link) && sleeper->task != task) {
-        link = &sleeper->next;
+    if (is_main || state == NOT_STARTED) {
+        return BEFORE_SCHEDULER;
     }
-    if (sleeper) {
-        *link = sleeper->next;
-        sleeper->task = NULL;
-    }
-    return sleeper;
-}
-
-/* Sleeps for at most `ticks`, unless the count is no longer `seen`. Returns the count. */
-uint32_t ebbpool_sleep(struct sleepers *sleepers, void *task, uint32_t seen, uint32_t ticks) {
-    struct sleeper me;
-    me.task = task;
-    vListInitialise(&me.event);
-
-    uintptr_t before = lock_to_block();
-    uint32_t count = sleepers->missed_wakeups;
-    if (count != seen) {
-        unlock_to_block(before);
-        return count;
-    }
-    me.next = sleepers->first;
-    sleepers->first = &me;
-    vTaskPlaceOnEventList(&me.event, ticks == UINT32_MAX ? portMAX_DELAY : (TickType_t)ticks);
-    unlock_to_block(before);
-    taskYIELD();
-
-    /* After a time-out it is still listed. A waker on another core may still be using it. */
-    if (IS_MULTI_CORE || *(void *volatile *)&me.task) {
-        before = lock();
-        (void)unlist(sleepers, task);
-        unlock(before);
-    }
-    return count;
+    return are_interrupts_masked() ? MASKED : state == STOPPED ? SUSPENDED : NO_OBSTACLE;
 }
 
 /* The caller holds the lock. Never switches tasks, but says whether the caller should. */
-intptr_t ebbpool_wake(struct sleepers *sleepers, void *task) {
-    struct sleeper *sleeper = unlist(sleepers, task);
-    if (!sleeper) {
-        sleepers->missed_wakeups++;
+intptr_t ebbpool_wake(struct sleeper *sleeper) {
+    List_t *event = sleeper->event;
+    sleeper->event = WOKEN;
+    /* After a time-out the list is empty. */
+    if ((uintptr_t)event <= (uintptr_t)WOKEN || listLIST_IS_EMPTY(event)) {
         return pdFALSE;
     }
-    return listLIST_IS_EMPTY(&sleeper->event) ? pdFALSE : xTaskRemoveFromEventList(&sleeper->event);
+    return xTaskRemoveFromEventList(event);
 }
 
-/* It is among no pool's sleepers, so the task can be deleted. */
-void ebbpool_sleep_for_good(void) {
-    struct sleepers nobody = {NULL, 0};
-    for (;;) {
-        (void)ebbpool_sleep(&nobody, xTaskGetCurrentTaskHandle(), 0, UINT32_MAX);
+/* Sleeps until `me` is woken or the count reaches `*alarm`, if there is one. A kernel that cannot be
+ * asked may turn out to be suspended, and the answer is then false. */
+bool ebbpool_sleep(struct sleeper *me, const uint32_t *alarm) {
+    List_t event;
+    vListInitialise(&event);
+
+    /* The kernel may walk a long list here, so interrupts stay enabled. They cannot reach `event`
+     * before it is in `me`. The count stands still too, so the sleep cannot end late. */
+    vTaskSuspendAll();
+    int32_t left = alarm ? (int32_t)(*alarm - ebbpool_tick_count()) : 1;
+    bool sleeps = left > 0 && me->event != WOKEN;
+    if (sleeps) {
+        vTaskPlaceOnEventList(&event, alarm ? (TickType_t)left : portMAX_DELAY);
+        uintptr_t before = lock();
+        if (me->event == WOKEN) {
+            (void)xTaskRemoveFromEventList(&event);
+        } else {
+            me->event = &event;
+        }
+        unlock(before);
     }
+    if (!xTaskResumeAll() && sleeps) {
+        taskYIELD();
+    }
+
+    bool has_failed = false;
+#if IS_MULTI_CORE || !CAN_ASK_SCHEDULER
+    /* A waker on another core may still be using `event`. */
+    uintptr_t before = lock();
+    has_failed = !listLIST_IS_EMPTY(&event);
+    (void)ebbpool_wake(me);
+    unlock(before);
+#endif
+    me->event = NULL;
+    return !has_failed;
 }
 
 void ebbpool_preempt(void) {
@@ -302,9 +422,7 @@ void ebbpool_preempt_from_interrupt(void) {
 #ifdef __riscv
     /* This port switches on the spot, which would wreck a task that used the interrupt handle.
      * Only a task runs with interrupts enabled. */
-    uintptr_t status;
-    __asm volatile("csrr %0, mstatus" : "=r"(status));
-    if (status & INTERRUPTS_ENABLED) {
+    if (!are_interrupts_masked()) {
         taskYIELD();
         return;
     }
@@ -411,7 +529,7 @@ void ebbpool_resume_scheduler(void) { (void)xTaskResumeAll(); }
 
 /* The mutex. src/mutex.rs is the Rust side of these. */
 
-#if INCLUDE_xTaskGetSchedulerState || configUSE_TIMERS
+#if CAN_ASK_SCHEDULER
 bool ebbpool_scheduler_has_started_needs_INCLUDE_xTaskGetSchedulerState(void) {
     return xTaskGetSchedulerState() != taskSCHEDULER_NOT_STARTED;
 }

@@ -14,7 +14,7 @@ use crate::kernel;
 /// ```no_run
 /// use ebbpool_rtos::{ThreadPool, capacities, export_to_c};
 ///
-/// static POOL: ThreadPool<capacities!(workers: 2, queue: 8, closure_bytes: 24, stack_bytes: 1024)> =
+/// static POOL: ThreadPool<capacities!(workers: 2, queue: 8, closure_bytes: 24, stack_bytes: 2048)> =
 ///     ThreadPool::new();
 ///
 /// export_to_c!(POOL as work);

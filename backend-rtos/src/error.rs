@@ -8,9 +8,10 @@ use crate::kernel::{self, TASK_LIMITS};
 
 /// The least stack that a worker may have, after the kernel's control block is taken from
 /// `stack_bytes`. In an optimised build it covers a worker that only executes, and a context
-/// switch. Tasks need theirs on top. It is 512, or 640 on a Cortex-M0, whose frames are larger.
+/// switch. Tasks need theirs on top. It is 512 on a Cortex-M3 and above, and otherwise 640,
+/// since a Cortex-M0 and RISC-V have larger frames.
 pub const MIN_STACK_BYTES: usize =
-    if cfg!(all(target_arch = "arm", not(target_has_atomic = "32"))) { 640 } else { 512 };
+    if cfg!(all(target_arch = "arm", target_has_atomic = "32")) { 512 } else { 640 };
 
 /// A pool that cannot start. The message names the fix, and the pool is unchanged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

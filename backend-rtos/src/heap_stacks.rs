@@ -11,11 +11,11 @@
 
 use core::ffi::c_void;
 
-use ebbpool_core::{Parker, Pool, SpawnError, ThreadSpawner, WorkerId};
+use ebbpool_core::{Pool, SpawnError, ThreadSpawner, WorkerId};
 
 use crate::{
     capacities::{FixedCapacities, Vacant},
-    kernel::{self, Entry, NewTask, TaskRef},
+    kernel::{self, Entry, NewTask, Sleeper, TaskRef},
     port::{FreeRtos, Spawner},
     seats::Seat,
     shared::Shared,
@@ -51,7 +51,10 @@ impl HeapStacks {
             // SAFETY: we took it out (rule 1), and nothing uses it (rule 2).
             unsafe { kernel::delete_task(me) };
         }
-        kernel::sleep_for_good()
+        loop {
+            // SAFETY: this is a task. Nobody knows the sleeper, so the task can be deleted.
+            unsafe { kernel::sleep(&Sleeper::new(), None) };
+        }
     }
 }
 
@@ -85,11 +88,13 @@ impl Spawner for HeapStacks {
 unsafe extern "C" fn work<C: FixedCapacities>(pool: *const c_void) -> ! {
     // SAFETY: see `Spawner::entry`.
     let pool = unsafe { &*pool.cast::<Pool<FreeRtos<C, HeapStacks>>>() };
-    let (platform, me) = (pool.platform(), pool.platform().current().task());
+    let platform = pool.platform();
+    let me = kernel::current_task().expect("a task is running");
     if let Some(worker) = platform.current_worker() {
         Pool::<FreeRtos<C, HeapStacks>>::run_worker(&pool, worker);
-        platform.seat(worker).into_iter().for_each(|seat| seat.leave(me));
-        pool.vacate(worker);
+        if let Some(seat) = platform.seat(worker) {
+            seat.leave(me);
+        }
     }
     platform.spawner.retire(me)
 }

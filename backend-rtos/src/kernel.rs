@@ -6,9 +6,12 @@
 //! 3. A [`TaskRef`] may outlive its task, so each call that follows one is `unsafe`.
 #![allow(unsafe_code, reason = "calls C")]
 
-use core::cell::UnsafeCell;
-use core::ffi::c_void;
-use core::ptr::NonNull;
+use core::{
+    cell::Cell,
+    ffi::c_void,
+    ptr::{self, NonNull},
+    sync::atomic::AtomicPtr,
+};
 
 use crate::tick::Tick;
 
@@ -21,9 +24,6 @@ pub(crate) type Entry = unsafe extern "C" fn(argument: *const c_void) -> !;
 pub struct TaskRef(NonNull<c_void>);
 
 impl TaskRef {
-    /// Stands for `main` while there is no task at all. It cannot sleep, so it is never woken.
-    pub(crate) const BEFORE_ANY: Self = Self(NonNull::dangling());
-
     pub(crate) fn from_ptr(task: *mut c_void) -> Option<Self> {
         NonNull::new(task).map(Self)
     }
@@ -63,23 +63,73 @@ pub struct NewTask {
 // SAFETY: it only carries its pointers, which the `unsafe` calls that take it answer for.
 unsafe impl Send for NewTask {}
 
-/// The tasks that sleep in one pool. Only the shim looks inside.
-#[repr(C)]
-pub(crate) struct Sleepers {
-    first: UnsafeCell<*mut c_void>,
-    missed_wakeups: UnsafeCell<u32>,
-}
+/// Where one task sleeps. Only the shim looks inside.
+#[repr(transparent)]
+pub struct Sleeper(AtomicPtr<c_void>);
 
-impl Sleepers {
+impl Sleeper {
     pub(crate) const fn new() -> Self {
-        Self { first: UnsafeCell::new(core::ptr::null_mut()), missed_wakeups: UnsafeCell::new(0) }
+        Self(AtomicPtr::new(ptr::null_mut()))
     }
 }
 
-// SAFETY: a task is listed only while it borrows the list, so a list that can move is empty.
-unsafe impl Send for Sleepers {}
-// SAFETY: the shim touches it only under the kernel's lock.
-unsafe impl Sync for Sleepers {}
+/// A pool's record of when the tick count last caught up. Touched only under the lock.
+#[repr(C)]
+pub(crate) struct Stall {
+    next_tick: Cell<u64>,
+    next_open: Cell<*const Self>,
+    is_open: Cell<bool>,
+}
+
+impl Stall {
+    pub(crate) const fn new() -> Self {
+        Self {
+            next_tick: Cell::new(0),
+            next_open: Cell::new(ptr::null()),
+            is_open: Cell::new(false),
+        }
+    }
+
+    /// The first tick that had not begun when it was last closed, or `None` while it is open.
+    pub(crate) fn next_tick(&self) -> Option<u64> {
+        Some(locked(|| self.next_tick.get())).filter(|&tick| tick != 0)
+    }
+}
+
+// SAFETY: a stall that points at another is open, and so cannot move: see `open_stall`.
+unsafe impl Send for Stall {}
+// SAFETY: it is touched only under the kernel's lock.
+unsafe impl Sync for Stall {}
+
+/// What keeps the caller from sleeping.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u32)]
+#[allow(dead_code, reason = "only the shim makes these")]
+pub(crate) enum Obstacle {
+    None,
+    InInterrupt,
+    BeforeScheduler,
+    /// Also an interrupt or `main`, on a core that cannot tell them apart.
+    Masked,
+    Suspended,
+}
+
+impl Obstacle {
+    /// Panics with the cause, if there is one. The kernel would fault, or never wake the caller.
+    pub(crate) fn assert_none(self) {
+        match self {
+            Self::None => {}
+            Self::InInterrupt => panic!("cannot wait in an interrupt: wait in a job"),
+            Self::BeforeScheduler => {
+                panic!("cannot wait before the scheduler starts: wait in a job")
+            }
+            Self::Masked => panic!(
+                "cannot wait with interrupts masked, as in a critical section, a handler or `main`"
+            ),
+            Self::Suspended => panic!("cannot wait while the scheduler is suspended"),
+        }
+    }
+}
 
 /// Whether the tick count keeps up with the time.
 #[repr(u32)]
@@ -93,9 +143,6 @@ pub(crate) enum TickState {
     Unknown,
 }
 
-/// As the `ticks` of [`sleep`], no limit.
-pub(crate) const FOREVER: u32 = u32::MAX;
-
 unsafe extern "C" {
     #[link_name = "ebbpool_tick"]
     pub(crate) safe static TICK: Tick;
@@ -104,36 +151,43 @@ unsafe extern "C" {
     #[link_name = "ebbpool_smallest_stack_bytes"]
     pub(crate) safe fn smallest_stack_bytes() -> usize;
 
-    fn ebbpool_lock() -> usize;
-    fn ebbpool_unlock(before: usize);
+    /// Gives what [`unlock`] needs. Calls may nest.
+    #[link_name = "ebbpool_lock"]
+    pub(crate) safe fn lock() -> usize;
+    /// It must match the last [`lock`] that is still in force.
+    #[link_name = "ebbpool_unlock"]
+    pub(crate) fn unlock(before: usize);
 
-    safe fn ebbpool_ticks() -> u64;
+    #[link_name = "ebbpool_ticks"]
+    pub(crate) safe fn ticks() -> u64;
+    /// The first tick that has surely not begun, provided that the count is not standing still.
+    #[link_name = "ebbpool_next_tick"]
+    pub(crate) safe fn next_tick() -> u64;
     /// The low 32 bits of the tick count.
     #[link_name = "ebbpool_tick_count"]
     pub(crate) safe fn tick_count() -> u32;
     #[link_name = "ebbpool_tick_state"]
     pub(crate) safe fn tick_state() -> TickState;
+    /// The stall must stay where it is for good.
+    #[link_name = "ebbpool_open_stall"]
+    pub(crate) fn open_stall(stall: &Stall);
+    /// Closes every stall.
+    #[link_name = "ebbpool_clock_is_right"]
+    pub(crate) safe fn clock_is_right();
 
     /// `None` only before the first task has been created.
     #[link_name = "ebbpool_current_task"]
     pub(crate) safe fn current_task() -> Option<TaskRef>;
-    /// False in an interrupt and with interrupts disabled, on the cores that can tell.
-    #[link_name = "ebbpool_can_switch_tasks"]
-    pub(crate) safe fn can_switch_tasks() -> bool;
-    /// How many wake-ups have found their task awake.
-    #[link_name = "ebbpool_missed_wakeups"]
-    pub(crate) safe fn missed_wakeups(sleepers: &Sleepers) -> u32;
-    /// Blocks the caller, `me`, until [`wake`] or for `ticks`, unless [`missed_wakeups`] has moved on
-    /// from `seen`. Returns that count.
+    #[link_name = "ebbpool_obstacle"]
+    pub(crate) safe fn obstacle() -> Obstacle;
+    /// Blocks until [`wake`], or until [`tick_count`] reaches `alarm`. False if the scheduler turned
+    /// out to be suspended. The caller must be a task, with interrupts enabled.
     #[link_name = "ebbpool_sleep"]
-    pub(crate) safe fn sleep(sleepers: &Sleepers, me: TaskRef, seen: u32, ticks: u32) -> u32;
-    /// Ends the task's sleep, and gives 1 if it outranks the running task, or else 0. The caller
-    /// must be inside [`locked`].
+    pub(crate) fn sleep(me: &Sleeper, alarm: Option<&u32>) -> bool;
+    /// Ends the sleep, or the next one. Gives 1 if the woken task outranks the running one, or else
+    /// 0. The caller must hold the lock.
     #[link_name = "ebbpool_wake"]
-    pub(crate) fn wake(sleepers: &Sleepers, task: TaskRef) -> isize;
-    /// Blocks the caller until it is deleted.
-    #[link_name = "ebbpool_sleep_for_good"]
-    pub(crate) safe fn sleep_for_good() -> !;
+    pub(crate) fn wake(sleeper: &Sleeper) -> isize;
     #[link_name = "ebbpool_preempt"]
     pub(crate) safe fn preempt();
     #[link_name = "ebbpool_preempt_from_interrupt"]
@@ -164,25 +218,11 @@ unsafe extern "C" {
 /// Runs `section`, which must not block, under the kernel's lock. Calls may nest.
 #[inline(always)]
 pub(crate) fn locked<R>(section: impl FnOnce() -> R) -> R {
-    // SAFETY: matched by the call below.
-    let before = unsafe { ebbpool_lock() };
+    let before = lock();
     let result = section();
     // SAFETY: matches the call above.
-    unsafe { ebbpool_unlock(before) };
+    unsafe { unlock(before) };
     result
-}
-
-/// The clock, in nanoseconds.
-#[inline(never)]
-pub(crate) fn now() -> u64 {
-    TICK.to_nanos(ebbpool_ticks())
-}
-
-/// How long to sleep towards `deadline`, or `None` if it has come.
-#[inline(always)]
-pub(crate) fn ticks_until(deadline: u64) -> Option<u32> {
-    let now = TICK.to_nanos(ebbpool_ticks());
-    (now < deadline).then(|| TICK.to_wait(deadline - now))
 }
 
 /// Runs `section`, which must not block, while no task can be switched in. Interrupts stay enabled.

@@ -3,7 +3,7 @@
 //! ```no_run
 //! use ebbpool_rtos::{Config, StartError, ThreadPool, capacities};
 //!
-//! static POOL: ThreadPool<capacities!(workers: 4, queue: 16, closure_bytes: 24, stack_bytes: 1024)> =
+//! static POOL: ThreadPool<capacities!(workers: 4, queue: 16, closure_bytes: 24, stack_bytes: 2048)> =
 //!     ThreadPool::new();
 //!
 //! fn start() -> Result<(), StartError> {
@@ -34,7 +34,6 @@ mod kernel;
 mod capacities;
 mod error;
 mod shared;
-mod sleeper;
 mod stats;
 
 mod seats;

@@ -26,7 +26,7 @@ use core::{
 
 use lock_api::{GuardNoSend, RawMutex as _};
 
-use crate::kernel::{self, TaskRef};
+use crate::kernel::{self, Obstacle, TaskRef};
 
 /// A mutex for tasks and jobs. Its holder inherits the priority of the most urgent waiter.
 ///
@@ -51,8 +51,8 @@ pub type Mutex<T> = lock_api::Mutex<RawMutex, T>;
 ///
 /// # Panics
 ///
-/// Once the scheduler runs, using it in an interrupt or with interrupts disabled panics. So does a
-/// `lock` that could never return because the caller, or `main`, holds it.
+/// Once the scheduler runs, using it in an interrupt or a critical section panics. So does a `lock`
+/// that could never return, because the caller or `main` holds it, or the scheduler is suspended.
 pub struct RawMutex {
     semaphore: UnsafeCell<MaybeUninit<Semaphore>>,
     home: AtomicPtr<RawMutex>,
@@ -101,11 +101,20 @@ impl RawMutex {
         let is_taken = (self.is_at_home() || self.create_here())
             && self.owner.load(Relaxed) != me
             // SAFETY: it was created here (rule 1).
-            && unsafe { take(self.semaphore(), may_wait) };
+            && unsafe { take(self.semaphore(), false) || (may_wait && self.wait()) };
         if is_taken {
             self.owner.store(me, Relaxed);
         }
         is_taken
+    }
+
+    /// # Safety
+    ///
+    /// It must be at home.
+    unsafe fn wait(&self) -> bool {
+        kernel::obstacle().assert_none();
+        // SAFETY: it was created here (rule 1).
+        unsafe { take(self.semaphore(), true) }
     }
 
     /// False if it was locked before the scheduler started or before it moved, and still is.
@@ -134,7 +143,7 @@ impl RawMutex {
 /// The kernel would enable interrupts, or block whichever task was interrupted.
 fn assert_in_a_task() {
     assert!(
-        kernel::can_switch_tasks(),
+        !matches!(kernel::obstacle(), Obstacle::InInterrupt | Obstacle::Masked),
         "a mutex was used in an interrupt or critical section: use a job"
     );
 }

@@ -2,21 +2,23 @@
 //!
 //! The pool's lock is the kernel's. A wake-up is given under it, so no task can be pre-empted between
 //! choosing a sleeper and waking it. Only the task switch waits until after.
+//!
+//! 1. A [`Kernel`] is only ever part of a `ThreadPool`, which reads its clock only through a
+//!    `&'static` reference. So it never moves once its stall has been opened.
 #![allow(unsafe_code, reason = "implements the lock, and wakes tasks under it")]
 
 use core::{marker::PhantomData, time::Duration};
 
 use ebbpool_core::{
-    Held, Instant, InterruptParker, Lock, ParkReason, Parker, Platform, Pool, Port, SpawnError,
-    ThreadSpawner, UnrunJobs, WorkerId,
+    Alarm, Held, Instant, InterruptParker, Lock, ParkReason, Parker, Platform, Pool, Port,
+    SpawnError, ThreadSpawner, UnrunJobs, WorkerId,
 };
 
 use crate::{
     capacities::{FixedCapacities, Vacant},
-    kernel::{self, Entry, NewTask, Sleepers, TICK, TickState},
+    kernel::{self, Entry, NewTask, Obstacle, Sleeper, Stall, TICK, TickState},
     seats::Seat,
     shared::Shared,
-    sleeper::Sleeper,
 };
 
 /// Where workers' stacks come from: [`StaticStacks`](crate::StaticStacks) or
@@ -60,19 +62,29 @@ impl<C: FixedCapacities, S: Spawner> Port for FreeRtos<C, S> {
 
 /// A pool's part of FreeRTOS. It knows no capacities, so all pools with one [`Spawner`] share their code.
 pub struct Kernel<S: Spawner> {
-    sleepers: Sleepers,
+    stall: Stall,
     pub(crate) seats: Shared<&'static [Seat]>,
     pub(crate) spawner: S,
 }
 
 impl<S: Spawner> Vacant for Kernel<S> {
     const VACANT: Self =
-        Self { sleepers: Sleepers::new(), seats: Vacant::VACANT, spawner: Vacant::VACANT };
+        Self { stall: Stall::new(), seats: Vacant::VACANT, spawner: Vacant::VACANT };
 }
 
 impl<S: Spawner> Kernel<S> {
     pub(crate) fn seat(&self, worker: WorkerId) -> Option<&'static Seat> {
         self.seats.get()?.get(worker.index())
+    }
+
+    /// Where the kernel cannot say, the count is trusted only while one of the pool's workers runs.
+    #[inline]
+    fn is_clock_right(&self) -> bool {
+        match kernel::tick_state() {
+            TickState::NotStarted | TickState::Ticking => true,
+            TickState::Stopped => false,
+            TickState::Unknown => self.current_worker().is_some(),
+        }
     }
 }
 
@@ -96,31 +108,45 @@ impl<S: Spawner> ThreadSpawner for Kernel<S> {
     }
 }
 
+#[inline(never)]
+fn instant(tick: u64) -> Instant {
+    Instant::from_nanos(TICK.to_nanos(tick))
+}
+
 impl<S: Spawner> Parker for Kernel<S> {
-    type Thread = Sleeper;
+    type Sleeper = Sleeper;
 
     /// Not zero if a woken task outranks the running one.
     type Wakeups = isize;
 
+    const CLOCK_CAN_STALL: bool = true;
+
     #[inline]
-    fn current(&self) -> Sleeper {
-        Sleeper::current(&self.sleepers)
+    fn sleeper(&self) -> Sleeper {
+        Sleeper::new()
     }
 
     #[inline]
-    fn park(&self, me: &Sleeper, deadline: Option<Instant>, reason: ParkReason) {
-        // The kernel would list the task as asleep, and yet let it run on.
-        assert!(
-            reason == ParkReason::Idle || kernel::can_switch_tasks(),
-            "a pool cannot wait in an interrupt, or with interrupts disabled"
-        );
-        me.sleep(&self.sleepers, deadline);
+    fn thread_id(&self) -> usize {
+        // Before the first task exists, the caller is `main`.
+        kernel::current_task().map_or(1, |task| task.as_ptr().addr())
+    }
+
+    #[inline]
+    fn park(&self, me: &Sleeper, until: Option<&Alarm>, reason: ParkReason) {
+        if reason != ParkReason::Idle {
+            kernel::obstacle().assert_none();
+        }
+        // SAFETY: nothing keeps the caller from sleeping. A worker between jobs is a running task.
+        if !unsafe { kernel::sleep(me, until.map(|alarm| &alarm.tick)) } {
+            Obstacle::Suspended.assert_none();
+        }
     }
 
     #[inline]
     fn unpark(&self, sleeper: &Sleeper, must_switch: &mut isize, _: Held<'_>) {
         // SAFETY: under the kernel's lock, which is the pool's.
-        *must_switch |= unsafe { kernel::wake(&self.sleepers, sleeper.task()) };
+        *must_switch |= unsafe { kernel::wake(sleeper) };
     }
 
     #[inline]
@@ -132,7 +158,7 @@ impl<S: Spawner> Parker for Kernel<S> {
 
     #[inline]
     fn now(&self) -> Instant {
-        Instant::from_nanos(kernel::now())
+        instant(kernel::ticks())
     }
 
     #[inline]
@@ -141,22 +167,40 @@ impl<S: Spawner> Parker for Kernel<S> {
         Duration::new(0, TICK.nanos.get().min(500_000_000))
     }
 
+    #[inline(never)]
+    fn alarm(&self, at: Instant) -> u32 {
+        let now = kernel::ticks();
+        let wait = match at.as_nanos().saturating_sub(instant(now).as_nanos()) {
+            0 => 0,
+            nanos => TICK.to_wait(nanos),
+        };
+        (now as u32).wrapping_add(wait)
+    }
+
     #[inline]
-    fn tick(&self) -> Option<u32> {
-        Some(kernel::tick_count())
+    fn has_rung(&self, alarm: u32) -> bool {
+        kernel::tick_count().wrapping_sub(alarm).cast_signed() >= 0
     }
 
-    fn is_clock_stale(&self, _: Held<'_>) -> bool {
-        matches!(kernel::tick_state(), TickState::Stopped)
+    #[inline]
+    fn stamp(&self) -> Option<Instant> {
+        (!matches!(kernel::tick_state(), TickState::Stopped)).then(|| self.now())
     }
 
-    /// Where the kernel cannot say, the count is trusted only while one of the pool's workers runs.
-    fn may_clock_be_stale(&self, _: Held<'_>) -> bool {
-        match kernel::tick_state() {
-            TickState::NotStarted | TickState::Ticking => false,
-            TickState::Stopped => true,
-            TickState::Unknown => self.current_worker().is_none(),
+    fn delay_start(&self) -> Option<Instant> {
+        if self.is_clock_right() {
+            return Some(instant(kernel::next_tick()));
         }
+        // SAFETY: it never moves (rule 1).
+        unsafe { kernel::open_stall(&self.stall) };
+        None
+    }
+
+    fn caught_up_at(&self) -> Option<Instant> {
+        if self.is_clock_right() {
+            kernel::clock_is_right();
+        }
+        self.stall.next_tick().map(instant)
     }
 }
 
@@ -175,8 +219,16 @@ pub struct KernelLock;
 
 // SAFETY: it keeps out all else that may use a pool, on every core.
 unsafe impl Lock for KernelLock {
+    type Token = usize;
+
     #[inline(always)]
-    fn with<R>(&self, section: impl FnOnce() -> R) -> R {
-        kernel::locked(section)
+    fn acquire(&self) -> usize {
+        kernel::lock()
+    }
+
+    #[inline(always)]
+    unsafe fn release(&self, before: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { kernel::unlock(before) };
     }
 }

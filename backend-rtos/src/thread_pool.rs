@@ -25,7 +25,7 @@ use crate::{
 /// ```no_run
 /// use ebbpool_rtos::{Config, HeapStacks, ThreadPool, capacities};
 ///
-/// type Room = capacities!(workers: 2, queue: 8, closure_bytes: 16, stack_bytes: 1024, results: 2);
+/// type Room = capacities!(workers: 2, queue: 8, closure_bytes: 16, stack_bytes: 2048, results: 2);
 /// static POOL: ThreadPool<Room, HeapStacks> = ThreadPool::new();
 ///
 /// fn in_a_task() -> Option<u32> {
@@ -64,7 +64,7 @@ impl<C: FixedCapacities, S: Spawner> ThreadPool<C, S> {
         &'static self,
         handler: fn(Overflow<'_, FreeRtos<C, S>>),
     ) -> &'static Self {
-        Pool::set_handler(&&self.pool, handler);
+        self.pool.set_handler(handler);
         self
     }
 

@@ -11,7 +11,8 @@ pub(crate) struct Tick {
     whole_nanos: u32,
     /// The rest of its length, in nanoseconds divided by 2³².
     fraction: u32,
-    /// The most ticks that a wait can last and still end.
+    /// The most ticks that one sleep may last. The kernel must count them, and an alarm that far
+    /// ahead must not look like one that has passed.
     longest_wait: u32,
     /// The whole ticks in 2³² nanoseconds.
     per_high_word: u32,
@@ -50,7 +51,7 @@ mod tests {
             nanos: (SECOND.div_ceil(hz) as u32).try_into().unwrap(),
             whole_nanos: (SECOND / hz) as u32,
             fraction: (((SECOND % hz) << 32) / hz) as u32,
-            longest_wait: u32::MAX - 1,
+            longest_wait: 1 << 30,
             per_high_word: ((hz << 32) / SECOND) as u32,
         }
     }
