@@ -4,6 +4,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 boards=(thumbv7m-none-eabi thumbv7em-none-eabihf thumbv6m-none-eabi riscv32imac-unknown-none-elf)
+declare -A machines=([${boards[0]}]=mps2-an385 [${boards[1]}]=mps2-an386 [${boards[2]}]=microbit [${boards[3]}]=virt)
 
 need_packages make:make jq:jq \
   qemu-system-arm:qemu-system-arm qemu-system-riscv32:qemu-system-misc \
@@ -16,7 +17,7 @@ traces=$(realpath -- "${TRACES:-$ebbpool_root/tests/jdk-traces/traces.txt}")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-cd "$ebbpool_root/examples/firmware"
+cd "$ebbpool_root/boards"
 # Flags meant for the host would replace those that name the linker script.
 unset RUSTFLAGS
 target_dir=$(cargo metadata --no-deps --format-version=1 | jq -r .target_directory)

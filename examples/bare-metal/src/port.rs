@@ -1,54 +1,39 @@
 //! Core's traits, on harts.
-#![allow(unsafe_code, reason = "vouches that a spin lock excludes")]
 
 use core::{marker::PhantomData, time::Duration};
 
 use ebbpool_core::{
-    Config, ConfigError, Held, Instant, Lock, ParkReason, Parker, Platform, Pool, PoolHandle, Port,
-    SpawnError, Storage, ThreadSpawner, UnrunJobs, WorkerId,
+    Alarm, Config, ConfigError, Held, Instant, ParkReason, Parker, Platform, Pool, PoolHandle,
+    Port, SpawnError, SpinLock, Storage, ThreadSpawner, UnrunJobs, WorkerId,
 };
 
 use crate::board::{self, HARTS, TICK_NANOS};
-
-/// No hart is ever preempted, so whoever holds this lock is running and soon lets go.
-#[derive(Default)]
-pub struct SpinLock(spin::mutex::SpinMutex<()>);
-
-impl SpinLock {
-    /// A lock that nobody holds.
-    pub const fn new() -> Self {
-        Self(spin::mutex::SpinMutex::new(()))
-    }
-}
-
-// SAFETY: the mutex is held for the whole section, and does not let its holder in again.
-unsafe impl Lock for SpinLock {
-    fn with<R>(&self, section: impl FnOnce() -> R) -> R {
-        let _held = self.0.lock();
-        section()
-    }
-}
 
 /// The machine. Its one pool has harts 1 to 3 as workers.
 pub struct Virt;
 
 impl Platform for Virt {
+    /// No hart is ever preempted, so whoever holds the lock is running and soon lets go.
     type Lock = SpinLock;
 }
 
 impl Parker for Virt {
     /// A hart's number. Its token is its pending software interrupt.
-    type Thread = usize;
+    type Sleeper = usize;
 
     /// One bit for each hart to ring.
     type Wakeups = u8;
 
-    fn current(&self) -> usize {
+    fn sleeper(&self) -> usize {
         board::hart()
     }
 
-    fn park(&self, _: &usize, deadline: Option<Instant>, _: ParkReason) {
-        board::sleep_until(deadline.map_or(u64::MAX, |at| at.as_nanos().div_ceil(TICK_NANOS)));
+    fn thread_id(&self) -> usize {
+        board::hart()
+    }
+
+    fn park(&self, _: &usize, until: Option<&Alarm>, _: ParkReason) {
+        board::sleep_until(until.map_or(u64::MAX, |alarm| alarm.at.as_nanos()));
     }
 
     fn unpark(&self, hart: &usize, wakeups: &mut u8, _: Held<'_>) {
@@ -60,7 +45,7 @@ impl Parker for Virt {
     }
 
     fn now(&self) -> Instant {
-        Instant::from_nanos(board::ticks() * TICK_NANOS)
+        Instant::from_nanos(board::nanos())
     }
 
     fn resolution(&self) -> Duration {

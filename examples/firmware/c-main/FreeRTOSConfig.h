@@ -12,6 +12,7 @@
 #define configMAX_SYSCALL_INTERRUPT_PRIORITY 0x40
 #define configSUPPORT_DYNAMIC_ALLOCATION 0
 #define configKERNEL_PROVIDED_STATIC_MEMORY 1
+#define configTIMER_TASK_STACK_DEPTH 128 /* 11.0 and 11.1 want it even with no timer task */
 #define configCHECK_FOR_STACK_OVERFLOW 2
 #define configUSE_IDLE_HOOK 0
 #define configUSE_TICK_HOOK 0

@@ -10,7 +10,7 @@ endif
 EBBPOOL := $(call package,ebbpool-rtos)
 PORT := $(FREERTOS_KERNEL)/portable/GCC/ARM_CM3
 
-CARGO_TARGET_DIR ?= ../target
+CARGO_TARGET_DIR ?= ../../../boards/target
 BUILD := $(CARGO_TARGET_DIR)/c-main
 LIBRARY := $(CARGO_TARGET_DIR)/thumbv7m-none-eabi/release/libchecksums.a
 CONFIG_DIR := .
@@ -35,6 +35,6 @@ $(LIBRARY): always
 	cargo build --quiet --release --target thumbv7m-none-eabi
 
 run: $(BUILD)/firmware.elf
-	../qemu mps2-an385 $<
+	../../../boards/qemu mps2-an385 $<
 
 .PHONY: always run

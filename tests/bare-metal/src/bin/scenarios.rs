@@ -4,8 +4,8 @@
 
 use core::time::Duration;
 
-use ebbpool_bare_metal::{Harts, SpinLock, Virt, board};
-use ebbpool_core::{ParkReason, Parker, Pool, capacities};
+use ebbpool_bare_metal::{Harts, Virt, board};
+use ebbpool_core::{Parker, Pool, SpinLock, capacities};
 use ebbpool_scenarios::{Rig, Stage, scenarios};
 use semihosting::{println, process};
 
@@ -33,7 +33,7 @@ impl Rig for Polling {
     fn pass(&mut self, span: Duration) {
         let end = Virt.now().plus(span);
         while Virt.now() <= end {
-            Virt.park(&Virt.current(), Some(end), ParkReason::Other);
+            board::sleep_until(end.as_nanos());
         }
     }
 }

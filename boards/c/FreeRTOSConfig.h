@@ -5,9 +5,18 @@
 /* Lets the pool see that the tick count has stopped. The checks also run without it. */
 #define INCLUDE_xTaskGetSchedulerState !(BOARD_CHECKS && BOARD_HEAP)
 
+/* Lets a delay that is set in a tickless sleep begin as the sleep ends. It adds to every task switch,
+ * the plain queue's too, so the benchmarks leave it out. */
+#if !BOARD_NO_ASSERTIONS
+void ebbpool_clock_is_right(void);
+#define traceTASK_SWITCHED_OUT() ebbpool_clock_is_right()
+#define BOARD_HAS_SWITCH_HOOK 1
+#endif
+
 /* Workers on static stacks. */
 #define configSUPPORT_STATIC_ALLOCATION 1
 #define configKERNEL_PROVIDED_STATIC_MEMORY 1
+#define configTIMER_TASK_STACK_DEPTH 96 /* 11.0 and 11.1 want it even with no timer task */
 
 /* Workers on the kernel's heap. */
 #define configSUPPORT_DYNAMIC_ALLOCATION BOARD_HEAP

@@ -4,6 +4,7 @@
 #![allow(unsafe_code, reason = "calls the kernel")]
 
 use core::ffi::{CStr, c_char, c_void};
+use core::ptr;
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use crate::Slot;
@@ -23,6 +24,8 @@ pub struct Kernel {
     pub longest_name: usize,
     /// `configUSE_PREEMPTION`.
     pub preempts: bool,
+    /// Whether each task switch calls `ebbpool_clock_is_right`.
+    pub has_switch_hook: bool,
 }
 
 unsafe extern "C" {
@@ -31,6 +34,11 @@ unsafe extern "C" {
     pub safe static KERNEL: Kernel;
     safe static board_skips_idle_time: AtomicBool;
     safe static board_sleeps_until_interrupt: AtomicBool;
+    safe static board_may_sleep_deeply: AtomicBool;
+    fn board_enter_critical();
+    fn board_exit_critical();
+    fn board_notify_from_interrupt(task: *mut c_void);
+    safe fn xTaskGetCurrentTaskHandle() -> *mut c_void;
     /// Lets any other task that is ready run, also without preemption.
     #[link_name = "board_yield"]
     pub safe fn yield_now();
@@ -65,6 +73,41 @@ extern "C" fn vApplicationTickHook() {
 /// An interrupt ends the sleep by clearing it.
 pub fn sleep_until_interrupt(sleep: bool) {
     board_sleeps_until_interrupt.store(sleep, Ordering::Relaxed);
+}
+
+/// Blocks the caller with no time limit for a few ticks, and says whether the kernel would then have
+/// allowed the deepest sleep, which needs every task to be so.
+pub fn may_sleep_deeply() -> bool {
+    static CALLER: Slot<usize> = Slot::new();
+    static ANSWER: Slot<bool> = Slot::new();
+    CALLER.set(Some(xTaskGetCurrentTaskHandle().expose_provenance()));
+    board_may_sleep_deeply.store(false, Ordering::Relaxed);
+    crate::timer::start(4 * (1_000_000_000 / KERNEL.tick_rate_hz), || {
+        ANSWER.set(Some(board_may_sleep_deeply.load(Ordering::Relaxed)));
+        // SAFETY: the task is waiting below.
+        unsafe { board_notify_from_interrupt(ptr::with_exposed_provenance_mut(CALLER.take()?)) };
+        None
+    });
+    wait_for_notification(u32::MAX);
+    ANSWER.take() == Some(true)
+}
+
+/// Runs `section`, which must not block, inside `taskENTER_CRITICAL`.
+pub fn in_critical_section(section: impl FnOnce()) {
+    // SAFETY: matched by the call below.
+    unsafe { board_enter_critical() };
+    section();
+    // SAFETY: matches the call above.
+    unsafe { board_exit_critical() };
+}
+
+/// Runs `section` with the priority grouping that an STM32's start-up code sets. QEMU has more
+/// priority bits than that chip, so the scheduler cannot start under it.
+#[cfg(target_arch = "arm")]
+pub fn with_stm32_priority_grouping(section: impl FnOnce()) {
+    crate::machine::cortex_m::set_priority_grouping(3);
+    section();
+    crate::machine::cortex_m::set_priority_grouping(0);
 }
 
 /// Runs `section`, which must not block, with the scheduler suspended.
@@ -125,7 +168,7 @@ pub fn has_task(name: &CStr) -> bool {
 /// Whether the calling task's name begins with `prefix`.
 pub fn is_in_task_named(prefix: &[u8]) -> bool {
     // SAFETY: null means the calling task, whose name is a C string that lasts as long as it does.
-    unsafe { CStr::from_ptr(pcTaskGetName(core::ptr::null_mut())) }.to_bytes().starts_with(prefix)
+    unsafe { CStr::from_ptr(pcTaskGetName(ptr::null_mut())) }.to_bytes().starts_with(prefix)
 }
 
 /// Whether there is a task called `name` that is blocked or suspended.

@@ -22,6 +22,12 @@ pub(crate) fn set_timer_priority(priority: u32) {
     PRIORITIES_FROM_8.write(priority);
 }
 
+#[cfg(feature = "checks")]
+pub(crate) fn set_priority_grouping(group: u32) {
+    const KEY: u32 = 0x05FA << 16;
+    Register(0xE000_ED0C).write(KEY | group << 8);
+}
+
 #[exception]
 unsafe fn DefaultHandler(interrupt: i16) {
     assert!(interrupt == TIMER_INTERRUPT, "unexpected interrupt {interrupt}");
