@@ -11,6 +11,8 @@ use core::{
 
 use ebbpool_rtos::{Config, Context, ThreadPool, WorkItem, capacities};
 
+mod serial;
+
 include!("room.rs");
 
 const MOMENT: Duration = Duration::from_millis(1);
@@ -42,6 +44,7 @@ fn every_call(context: &mut Context<'_>) {
     while REARMS.load(Relaxed) > 0 {
         context.sleep(MOMENT).unwrap();
     }
+    b"a line\n".iter().copied().for_each(serial::on_byte);
     POOL.isr().post(&ITEM).unwrap();
     assert!(pool.wait_for(&ITEM, Duration::MAX));
     pool.schedule_at_fixed_rate(MOMENT, MOMENT, || ControlFlow::Break(())).unwrap().join().unwrap();
@@ -59,6 +62,11 @@ fn every_call(context: &mut Context<'_>) {
 
 unsafe extern "C" {
     safe fn vTaskStartScheduler() -> !;
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn assertion_failed() {
+    panic!("configASSERT failed");
 }
 
 #[unsafe(no_mangle)]

@@ -13,6 +13,10 @@ impl Counter {
         self.0.load(Relaxed)
     }
 
+    pub fn reset(&self) {
+        self.0.store(0, Relaxed);
+    }
+
     pub fn raise_to(&self, count: u32) {
         critical_section::with(|_| self.0.store(self.get().max(count), Relaxed));
     }

@@ -31,6 +31,10 @@ pub const ABOVE_WORKERS: u32 = 3;
 /// Only a failure takes this long, even on two cores that share a busy host.
 pub const PATIENCE: Duration = Duration::from_secs(20);
 
+unsafe extern "C" {
+    safe fn ebbpool_clock_is_right();
+}
+
 static mut MEMORY: MaybeUninit<ThreadPool<Roomy, Stacks>> = MaybeUninit::uninit();
 
 /// Runs `check` on a pool that was started with `config`.
@@ -48,6 +52,8 @@ pub fn unstarted<C: FixedCapacities>() -> Pool<C> {
         assert!(size_of::<ThreadPool<C, Stacks>>() <= size_of::<ThreadPool<Roomy, Stacks>>());
         assert!(align_of::<ThreadPool<C, Stacks>>() <= align_of::<ThreadPool<Roomy, Stacks>>());
     }
+    // The shim must not be left pointing at the last pool.
+    ebbpool_clock_is_right();
     let memory = (&raw mut MEMORY).cast::<ThreadPool<C, Stacks>>();
     // SAFETY: it fits, and the last pool there has no users left (rules 1 and 2).
     unsafe {

@@ -13,6 +13,7 @@ mod forgotten_mutex;
 #[cfg(feature = "heap")]
 mod heap;
 mod interrupts;
+mod items;
 mod locking;
 // The build with a heap leaves out INCLUDE_xTaskGetSchedulerState, which the mutex needs.
 #[cfg(not(feature = "heap"))]
@@ -21,6 +22,7 @@ mod notifications;
 mod shared;
 mod stale_clock;
 mod starting;
+mod stopwatch;
 mod storm;
 mod storm_items;
 mod trace_file;
@@ -88,8 +90,18 @@ fn run_those_that_rely_on_priorities() {
         clock::a_wait_beyond_the_tick_range_ends_on_time,
         clock::a_delay_is_never_early_and_lets_others_run,
         stale_clock::a_job_that_ends_a_tickless_sleep_has_not_waited,
-        stale_clock::a_delay_that_ends_a_tickless_sleep_is_not_early,
-        stale_clock::a_timer_set_while_the_scheduler_is_suspended_is_not_early,
+        stale_clock::a_delay_that_ends_a_tickless_sleep_is_on_time,
+        stale_clock::each_delay_begins_as_its_sleep_ends_though_the_worker_is_blocked,
+        stale_clock::a_timer_set_while_the_scheduler_is_suspended_is_on_time,
+        items::an_interrupt_s_delay_is_on_time_while_the_core_worker_blocks,
+        items::a_run_s_own_time_out_keeps_a_post_that_came_during_it,
+        items::a_new_delay_keeps_a_run_that_has_come_due,
+        items::a_post_leaves_a_pending_delay_alone,
+        items::withdrawing_during_a_run_stops_an_item_that_arms_itself,
+        items::a_flush_within_a_limit_runs_while_records_keep_coming,
+        items::a_period_that_an_interrupt_sets_does_not_drift,
+        items::withdrawing_the_last_delay_allows_the_deepest_sleep,
+        items::a_delay_set_by_a_handler_that_holds_off_the_tick_is_not_early,
         starting::the_minimum_stack_carries_a_worker_through_its_life,
         interrupts::an_idle_worker_runs_as_the_interrupt_ends,
         interrupts::an_empty_pool_grows_only_if_its_stacks_are_static,

@@ -1,14 +1,19 @@
 //! The tests that every backend runs, once from below the workers' priority and once from above.
-#![allow(unsafe_code, reason = "uses a stage's memory again")]
+#![allow(unsafe_code, reason = "uses a stage's memory again, and lends a closure to an interrupt")]
 
-use core::{mem::MaybeUninit, time::Duration};
+use core::{
+    mem::MaybeUninit,
+    ptr,
+    sync::atomic::{AtomicPtr, Ordering::SeqCst},
+    time::Duration,
+};
 
 use board::{
     checks::{KERNEL, yield_now},
     println,
 };
 use ebbpool_rtos::{Config, FreeRtos};
-use ebbpool_scenarios::{Line, Replay, Replayed, Rig, Stage, scenarios};
+use ebbpool_scenarios::{Line, Replay, Replayed, Rig, Stage, interrupt_scenarios, scenarios};
 
 use crate::{
     fixture::{
@@ -42,6 +47,18 @@ impl Rig for AtPriority {
         let ticks = (span.as_micros() as u32 * KERNEL.tick_rate_hz).div_ceil(1_000_000) + 2;
         board::sleep_ticks(ticks);
     }
+
+    fn interrupt(&mut self, mut handler: &mut (dyn FnMut() + Send)) {
+        static HANDLER: AtomicPtr<()> = AtomicPtr::new(ptr::null_mut());
+        HANDLER.store((&raw mut handler).cast(), SeqCst);
+        board::timer::start(1000, || {
+            // SAFETY: its owner waits below until it is given back.
+            unsafe { (*HANDLER.load(SeqCst).cast::<&mut (dyn FnMut() + Send)>())() };
+            HANDLER.store(ptr::null_mut(), SeqCst);
+            None
+        });
+        while !HANDLER.load(SeqCst).is_null() {}
+    }
 }
 
 impl AtPriority {
@@ -65,7 +82,7 @@ impl AtPriority {
 }
 
 pub fn the_scenarios_pass() {
-    for scenario in scenarios::<Kernel>() {
+    for scenario in scenarios::<Kernel>().chain(interrupt_scenarios()) {
         println!("  {}", scenario.name);
         for rig in RIGS {
             rig.with_stage(scenario.config, |on, rig| scenario.run(&on.pool, on.stage, rig));

@@ -1,9 +1,6 @@
 //! Delays and stamps that begin while the tick count stands still, measured by a hardware clock.
 
-use core::{
-    sync::atomic::{AtomicU32, Ordering::Relaxed},
-    time::Duration,
-};
+use core::time::Duration;
 
 use board::{
     Slot,
@@ -12,24 +9,14 @@ use board::{
 };
 use ebbpool_rtos::{Config, WorkItem, capacities};
 
-use crate::fixture::{Handle, PATIENCE, Pool, start, with_pool, with_unstarted};
+use crate::{
+    fixture::{Handle, PATIENCE, Pool, start, with_unstarted},
+    items::{ITEM, ONE_WORKER, WATCH, millis, pool, with_items},
+    stopwatch::{Stopwatch, sleep_millis, spin, tick},
+};
 
 const MILLISECOND: u32 = 1_000_000;
-const DELAY: Duration = Duration::from_millis(50);
-
-static SET_AT: AtomicU32 = AtomicU32::new(0);
-static RAN_AT: AtomicU32 = AtomicU32::new(0);
-static ITEM: WorkItem<()> = WorkItem::new((), |(), _| note(&RAN_AT));
-
-fn note(moment: &AtomicU32) {
-    moment.store(timer::nanos(), Relaxed);
-}
-
-fn assert_ran_on_time() {
-    let took = Duration::from_nanos(RAN_AT.load(Relaxed).wrapping_sub(SET_AT.load(Relaxed)).into());
-    let tick = Duration::from_secs(1) / KERNEL.tick_rate_hz;
-    assert!((DELAY..DELAY + 4 * tick).contains(&took), "{took:?} for {DELAY:?}");
-}
+const DELAY: Duration = millis(50);
 
 /// Returns once the kernel has slept for 400 ms and an interrupt has called `handler`, which must
 /// end the sleep.
@@ -42,9 +29,8 @@ fn sleep_until(handler: timer::Handler) {
 /// Calls `set` after the scheduler has been suspended for 100 ms.
 fn while_suspended<R>(set: impl FnOnce() -> R) -> R {
     with_scheduler_suspended(|| {
-        let start = timer::nanos();
-        while timer::nanos().wrapping_sub(start) < 100 * MILLISECOND {}
-        note(&SET_AT);
+        spin(millis(100));
+        WATCH.start();
         set()
     })
 }
@@ -69,34 +55,57 @@ pub fn a_job_that_ends_a_tickless_sleep_has_not_waited() {
     });
 }
 
-pub fn a_delay_that_ends_a_tickless_sleep_is_not_early() {
-    static POOL: Slot<Handle> = Slot::new();
-    with_pool(Config::new().max_size(1), |pool| {
-        pool.prestart();
-        POOL.set(Some(pool));
-        sleep_until(|| {
-            sleep_until_interrupt(false);
-            note(&SET_AT);
-            POOL.take()?.isr().post_after(&ITEM, DELAY).unwrap();
-            None
-        });
+pub fn a_delay_that_ends_a_tickless_sleep_is_on_time() {
+    with_items(ONE_WORKER, |pool| {
+        sleep_until(|| wake_and_post(&ITEM, &WATCH, DELAY));
         assert!(pool.wait_for(&ITEM, PATIENCE));
-        assert_ran_on_time();
+        WATCH.assert_took(DELAY);
     });
 }
 
-pub fn a_timer_set_while_the_scheduler_is_suspended_is_not_early() {
-    with_pool(Config::new().max_size(1), |pool| {
-        pool.prestart();
-        let set = move || while_suspended(|| pool.schedule(DELAY, || note(&RAN_AT)).unwrap());
+fn wake_and_post(item: &'static WorkItem<()>, watch: &Stopwatch, delay: Duration) -> Option<u32> {
+    sleep_until_interrupt(false);
+    watch.start();
+    pool().isr().post_after(item, delay).unwrap();
+    None
+}
+
+/// No worker can note the end of either sleep, so that is left to the kernel's hook.
+pub fn each_delay_begins_as_its_sleep_ends_though_the_worker_is_blocked() {
+    static SECOND_WATCH: Stopwatch = Stopwatch::new();
+    static SECOND: WorkItem<()> = WorkItem::new((), |(), _| SECOND_WATCH.stop());
+    const LONG: Duration = millis(600);
+
+    with_items(ONE_WORKER, |pool| {
+        pool.execute(|| sleep_millis(500)).unwrap();
+        let first: timer::Handler = || wake_and_post(&ITEM, &WATCH, LONG);
+        for handler in [first, || wake_and_post(&SECOND, &SECOND_WATCH, LONG)] {
+            timer::start(100 * MILLISECOND, handler);
+            sleep_until_interrupt(true);
+            sleep_millis(150);
+        }
+        sleep_millis(900);
+        // The RISC-V port's tick is a little shorter than it says.
+        let least = LONG - Duration::from_micros(50);
+        // Without the hook, both begin when the worker is free.
+        let lateness = if KERNEL.has_switch_hook { millis(1) } else { millis(405) };
+        for watch in [&WATCH, &SECOND_WATCH] {
+            watch.assert_between(least, LONG + lateness + 3 * tick());
+        }
+    });
+}
+
+pub fn a_timer_set_while_the_scheduler_is_suspended_is_on_time() {
+    with_items(ONE_WORKER, |pool| {
+        let set = move || while_suspended(|| pool.schedule(DELAY, || WATCH.stop()).unwrap());
         set().join().unwrap();
-        assert_ran_on_time();
+        WATCH.assert_took(DELAY);
 
         // So can a job. The build with a heap lacks INCLUDE_xTaskGetSchedulerState, and cannot tell.
         if !cfg!(feature = "heap") {
             pool.execute(move || drop(set())).unwrap();
             sleep_ticks(KERNEL.tick_rate_hz / 5);
-            assert_ran_on_time();
+            WATCH.assert_took(DELAY);
         }
     });
 }
