@@ -11,6 +11,7 @@
 #define configSUPPORT_STATIC_ALLOCATION 1
 #define configSUPPORT_DYNAMIC_ALLOCATION 0
 #define configKERNEL_PROVIDED_STATIC_MEMORY 1
+#define configTIMER_TASK_STACK_DEPTH 128 /* 11.0 and 11.1 want it even with no timer task */
 #define configUSE_IDLE_HOOK 0
 #define configUSE_TICK_HOOK 0
 #define INCLUDE_vTaskDelay 1

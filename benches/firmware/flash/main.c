@@ -1,4 +1,4 @@
-/* A C project with a task that sleeps and a mutex. WITH_POOL adds the calls into src/lib.rs.
+/* A C project with a task that sleeps and a mutex. WITH_POOL adds the calls into pools.rs.
  * It starts with newlib's code, and QEMU loads it straight into RAM. */
 
 #include <stdbool.h>

@@ -1,5 +1,5 @@
 //! What the measurements share. Each prints lines of a name and a number, which
-//! `scripts/bench-firmware` holds against the targets.
+//! `scripts/bench-firmware` holds against the record.
 #![no_std]
 
 pub mod plain_queue;

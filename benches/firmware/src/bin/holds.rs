@@ -12,7 +12,7 @@ use core::{
 };
 
 use bench::{ABOVE_WORKER, BELOW_WORKER, NANOS_PER_INSTRUCTION, WORKER};
-use board::{println, sleep_ticks, timer};
+use board::{Task, println, sleep_ticks, timer};
 use ebbpool_rtos::{Cancel, Config, ThreadPool, WorkItem, capacities};
 
 const QUEUED: u32 = 60;
@@ -79,6 +79,16 @@ fn measure() {
         sleep_ticks(1);
         ITEMS.iter().for_each(|item| pool.isr().post_after(item, SOON).unwrap());
         probed(|| ITEMS.iter().for_each(|item| assert!(pool.wait_for(item, HOUR))));
+    });
+    // The kernel walks past each of these to list a task whose wait ends later.
+    static SLEEPERS: [Task<256>; 100] = [const { Task::new() }; 100];
+    SLEEPERS.iter().for_each(|task| task.spawn(c"sleeper", WORKER, || sleep_ticks(600_000)));
+    row("hold_sleepers", |_| {
+        probed(|| {
+            let timer = pool.schedule(HOUR, || ()).unwrap();
+            drain();
+            timer.cancel();
+        });
     });
     board::exit(0);
 }
