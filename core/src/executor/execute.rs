@@ -312,8 +312,14 @@ impl<Q: Extension> Guard<'_, Q> {
     #[inline]
     pub(super) fn stamp(&self, job: &Job<Q>) {
         if self.settings.timing {
-            job.time.set(self.platform().stamp().unwrap_or(Instant::NEVER));
+            job.time.set(self.wait_start());
         }
+    }
+
+    /// When a job that is accepted now begins to wait. From `NEVER`, it has waited for no time.
+    #[inline]
+    pub(crate) fn wait_start(&self) -> Instant {
+        self.settings.timing.then(|| self.platform().stamp()).flatten().unwrap_or(Instant::NEVER)
     }
 
     /// Queues a job, and wakes a worker for it unless one is coming.

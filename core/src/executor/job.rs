@@ -86,11 +86,13 @@ impl<Q: Extension> Guard<'_, Q> {
         if started.is_some() && !worker.is_nested {
             self.totals.ran_nanos += run.ran_nanos;
         }
+        self.store.ended(&job);
+        // It is still running while a value that nobody wants is dropped, so it is counted afterwards.
+        let waker = job.finish(self);
         if !is_silent {
             self.count(fate);
         }
-        self.store.ended(&job);
-        match job.finish(self) {
+        match waker {
             Some(waker) if worker.is_nested => self.wake(waker),
             Some(waker) => self.as_free_worker(worker.id, |pool| pool.wake(waker)),
             None => {}

@@ -219,11 +219,13 @@ impl<Q: Extension> Guard<'_, Q> {
         self.set_alarm();
     }
 
-    /// For a thread that is about to read or end the pool, and must see the due timers as queued.
+    /// For a thread that is about to read or end the pool, and must see the due timers as queued. To look
+    /// at a pool must not make it grow, so this starts no worker.
     pub(crate) fn catch_up(&mut self) {
         if self.has_alarm_rung() {
             self.fire_timers();
-            self.pass_on();
+            self.wake_idle();
+            Q::after_change(self);
         }
     }
 

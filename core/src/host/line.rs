@@ -55,7 +55,8 @@ impl<K: Platform> Guard<'_, Heap<K>> {
             pool.wait_until(List::Room, interest, until, &is_over)
         }) == Waited::InACycle
         {
-            self.store.admit(waiter);
+            let since = self.wait_start();
+            self.store.admit(waiter, since);
         }
         match self.leave_line(waiter) {
             Ok(admission) => Some(admission),
@@ -145,7 +146,8 @@ impl<K: Platform> Guard<'_, Heap<K>> {
     pub(super) fn announce_room(&mut self) -> bool {
         let capacity = self.capacity.saturating_sub(self.reserved);
         if self.store.waiters.in_line() > 0 && self.store.load() < capacity {
-            self.store.admit_line(None, capacity);
+            let since = self.wait_start();
+            self.store.admit_line(None, capacity, since);
         }
         while let Some(lane) = self.store.lanes.moved.pop() {
             self.announce_lane(lane, capacity);
@@ -181,7 +183,8 @@ impl<K: Platform> Guard<'_, Heap<K>> {
         else {
             return;
         };
-        let has_submitter = self.store.admit_line(Some(lane), capacity);
+        let since = self.wait_start();
+        let has_submitter = self.store.admit_line(Some(lane), capacity, since);
         self.store.lanes.states[lane].is_awaited = has_submitter || !has_permit;
         if has_permit {
             self.notices = self.notices.wrapping_add(1);

@@ -15,6 +15,7 @@ use crate::{
     queue::Store,
     raw::job::{Flavor, Job, Location, TAKES_ROOM},
     shim::broken,
+    types::time::Instant,
 };
 
 pub(crate) struct Waiter<Q: Flavor> {
@@ -78,6 +79,7 @@ impl<K: Platform> Heap<K> {
         self.entries[entry].waiter = Some(waiter);
         self.lanes.for_chain(self.entries[entry].lane, |lane| lane.aside += 1);
         job.set(TAKES_ROOM, false);
+        job.time.set(Instant::NEVER);
         waiter
     }
 
@@ -102,12 +104,14 @@ impl<K: Platform> Heap<K> {
         Some(waiter)
     }
 
-    /// Accepts the job of a waiter, whether or not there is room.
-    pub(crate) fn admit(&mut self, waiter: usize) {
+    /// Accepts the job of a waiter, whether or not there is room. Its time in the queue counts `since` then.
+    pub(crate) fn admit(&mut self, waiter: usize, since: Instant) {
         let Standing::InLine(Turn { entry, .. }) = self.waiters.all[waiter].standing else {
             return;
         };
-        self.job_at(entry).unwrap_or_else(|| broken()).set(TAKES_ROOM, true);
+        let job = self.job_at(entry).unwrap_or_else(|| broken());
+        job.set(TAKES_ROOM, true);
+        job.time.set(since);
         self.load += 1;
         if let Place::Lane(lane) = self.entries[entry].place {
             self.lanes.states[lane].backlog += 1;
@@ -117,7 +121,12 @@ impl<K: Platform> Heap<K> {
 
     /// Accepts those of one line that fit under `capacity`. One whose lane is full by itself steps aside, to hold
     /// up nobody else. Says whether any is left.
-    pub(crate) fn admit_line(&mut self, line: Option<usize>, capacity: usize) -> bool {
+    pub(crate) fn admit_line(
+        &mut self,
+        line: Option<usize>,
+        capacity: usize,
+        since: Instant,
+    ) -> bool {
         while let Some(turn) = self.waiters.first(line) {
             let (entry, free) = (&self.entries[turn.entry], capacity.saturating_sub(self.load));
             let waiter = entry.waiter.unwrap_or_else(|| broken());
@@ -128,7 +137,7 @@ impl<K: Platform> Heap<K> {
                 .map(|(lane, _)| lane);
             match full {
                 _ if free == 0 => return true,
-                None => self.admit(waiter),
+                None => self.admit(waiter, since),
                 Some(_) if full == line => return true,
                 Some(_) => self.move_to_line(waiter, turn, full),
             }

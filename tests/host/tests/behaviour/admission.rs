@@ -48,9 +48,9 @@ fn with_grow_first_the_max_fills_before_the_queue() {
 }
 
 #[test]
-fn grow_first_prefers_an_idle_worker_once_the_core_is_full() {
+fn grow_first_prefers_an_idle_worker_also_below_the_core_size() {
     let pool = sized(2, 8, Queue::Unbounded).grow_first(true).build().unwrap();
-    for size in [1, 2, 2, 2] {
+    for size in [1; 4] {
         pool.submit(|| ()).unwrap().join().unwrap();
         assert_eq!(pool.stats().size, size);
     }

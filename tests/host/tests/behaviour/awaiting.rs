@@ -116,7 +116,7 @@ fn submit_async_waits_for_room_whatever_the_policy() {
 }
 
 #[test]
-fn each_free_slot_wakes_eight_futures_longest_waiting_first() {
+fn each_free_slot_wakes_the_future_that_has_waited_longest() {
     let (pool, first, second) = (tiny(Policy::Abort), Gate::default(), Gate::default());
     pool.execute(first.task()).unwrap();
     pool.execute(second.task()).unwrap();
@@ -125,7 +125,7 @@ fn each_free_slot_wakes_eight_futures_longest_waiting_first() {
     assert!(waiting[0].poll().is_none());
     first.open();
     second.await_arrivals(1);
-    assert_eq!(wakes(&waiting), [&[1; 8][..], &[0; 12]].concat());
+    assert_eq!(wakes(&waiting), [&[1][..], &[0; 19]].concat());
     second.open();
 }
 
@@ -145,19 +145,14 @@ fn futures_that_are_never_polled_leave_none_asleep_beside_an_idle_pool() {
 }
 
 #[test]
-fn a_future_whose_slot_was_taken_keeps_its_turn() {
-    let (pool, gates) = (tiny(Policy::Abort), [(); 3].map(|()| Gate::default()));
-    pool.execute(gates[0].task()).unwrap();
-    pool.execute(gates[1].task()).unwrap();
-    let mut waiting = [(); 20].map(|()| Polled::pending(pool.submit_async(|| ())));
-    gates[0].open();
-    gates[1].await_arrivals(1);
-    pool.execute(gates[2].task()).unwrap();
-    waiting[..8].iter_mut().for_each(|future| assert!(future.poll().is_none()));
-    gates[1].open();
-    gates[2].await_arrivals(1);
-    assert_eq!(wakes(&waiting), [&[1; 8][..], &[0; 12]].concat());
-    gates[2].open();
+fn no_later_submitter_takes_the_slot_of_a_future_that_has_not_been_polled() {
+    let pool = tiny(Policy::Abort);
+    let (busy, queued) = saturate(&pool);
+    let waiting = Polled::pending(pool.submit_async(|| 7));
+    queued.cancel();
+    assert!(pool.execute(|| ()).is_err());
+    drop(busy);
+    assert_eq!(waiting.finish().unwrap().join().unwrap(), 7);
 }
 
 #[test]
@@ -172,21 +167,21 @@ fn a_future_dropped_at_any_point_drops_its_closure_and_costs_nobody_a_turn() {
     }
     assert_eq!(wakes(&waiting), [0; 4]);
     queued.cancel();
-    for expected in [&[1; 4][..], &[1; 3]] {
+    for expected in [&[1, 0, 0, 0][..], &[1, 0, 0]] {
         assert_eq!(wakes(&waiting), expected);
         waiting.remove(0);
     }
     waiting.remove(0).finish().unwrap();
-    assert_eq!((wakes(&waiting), fates.dropped(), load(&pool)), (vec![1], 5, (1, 1, 1)));
+    assert_eq!((wakes(&waiting), fates.dropped(), load(&pool)), (vec![0], 5, (1, 1, 1)));
 }
 
 #[test]
 fn a_future_that_is_woken_but_not_polled_holds_up_no_blocked_thread() {
     let pool = tiny(Policy::Block);
-    let (_busy, queued) = saturate(&pool);
+    let (busy, _queued) = saturate(&pool);
     let _neglected = Polled::pending(pool.submit_async(|| ()));
     let thread = blocked_on(&pool, |pool| pool.execute(|| ()).is_ok());
-    queued.cancel();
+    drop(busy);
     assert!(thread.finish());
 }
 

@@ -171,9 +171,9 @@ fn cancelling_many_starts_none_of_them_on_the_worker_that_an_interrupt_frees() {
             pool.invoke_all_timeout(tasks.into_iter().chain(refused), HOUR).unwrap_err();
         },
     ];
-    for cancel in cancels {
-        // The running task is the oldest, or the newest that has overtaken a full queue.
-        for (core, place) in [(2, 0), (1, QUEUED)] {
+    for (index, cancel) in cancels.into_iter().enumerate() {
+        // The running task is the oldest, or the newest that has overtaken a full queue. None of a scope's does.
+        for (core, place) in [(2, 0), (1, QUEUED)].into_iter().take(index + 1) {
             let pool = pool(core, 2, Queue::Bounded(QUEUED));
             let (busy, fates, started) = (occupy(&pool, 1), Fates::default(), open_gate());
             let mut tasks = Vec::from_iter((0..QUEUED).map(|_| with_context(fates.task())));

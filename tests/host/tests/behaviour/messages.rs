@@ -140,7 +140,9 @@ fn every_error_passes_through_the_question_mark_also_when_its_closure_is_not_syn
                 |pool| Ok(pool.submit(|| fail("no luck"))?.join()?),
                 |pool| Ok(pool.invoke_any(None::<Box<dyn FnOnce() + Send>>)?),
                 |pool| {
-                    Ok(pool.submit_with(|context| context.sleep(HOUR)).map(|nap| {
+                    let started = open_gate();
+                    Ok(pool.submit_with(sleeper(&started)).map(|nap| {
+                        started.await_arrivals(1);
                         pool.shutdown_now();
                         nap.join()
                     })???)

@@ -44,14 +44,14 @@ fn a_panic_on_the_caller_reaches_the_caller_or_the_handle() {
 }
 
 #[test]
-fn a_stop_does_not_interrupt_a_task_on_its_caller() {
+fn a_stop_interrupts_a_task_on_its_caller() {
     let pool = tiny(Policy::CallerRuns);
     let (_full, own) = (saturate(&pool), pool.handle());
     let stop = move |context: &mut Context<'_>| {
         own.shutdown_now();
         context.is_interrupted()
     };
-    assert!(!pool.submit_with(stop).unwrap().join().unwrap());
+    assert!(pool.submit_with(stop).unwrap().join().unwrap());
 }
 
 #[test]

@@ -108,11 +108,11 @@ fn on_a_full_pool_a_spawn_goes_over_the_bound_under_every_policy() {
 }
 
 #[test]
-fn on_a_shut_down_pool_the_spawner_runs_the_task() {
+fn on_a_stopped_pool_the_owner_runs_the_task_interrupted() {
     let pool = ThreadPool::single();
     pool.shutdown_now();
     let task = |context: &mut ebbpool::Context<'_>| (here(), context.is_interrupted());
-    assert_eq!(pool.scope(|scope| scope.spawn_with(task).join().unwrap()), (here(), false));
+    assert_eq!(pool.scope(|scope| scope.spawn_with(task).join().unwrap()), (here(), true));
     assert_eq!(counts(&pool), (0, 0, 0));
 }
 
@@ -145,7 +145,7 @@ fn shutdown_now_leaves_scoped_tasks_to_their_joiner_or_the_scope_s_owner() {
         scope.spawn(|| threads.push(here()));
         pool.execute(|| ()).unwrap();
         let [joined, cancelled] = [(); 2].map(|()| scope.spawn(here));
-        assert_eq!((pool.shutdown_now().len(), pool.stats().queued), (1, 0));
+        assert_eq!((pool.shutdown_now().len(), pool.stats().queued), (1, 3));
         assert_eq!((joined.is_finished(), cancelled.cancel()), (false, Cancel::Removed));
         assert_eq!((joined.join().unwrap(), threads.len()), (here(), 0));
     });

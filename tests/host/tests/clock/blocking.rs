@@ -74,7 +74,7 @@ fn a_wake_up_with_no_room_does_not_restart_the_limit() {
 fn a_larger_queue_or_max_lets_a_blocked_submitter_in_at_once() {
     let longer = full_until(Policy::Block, |pool| pool.set_queue_capacity(2).unwrap());
     let wider = full_until(Policy::Block, |pool| pool.set_max_size(2).unwrap());
-    for (pool, size, queued) in [(longer, 1, 2), (wider, 2, 1)] {
+    for (pool, size, queued) in [(longer, 1, 2), (wider, 2, 0)] {
         assert_eq!(pool.execute(|| ()).unwrap(), Admission::Accepted);
         let stats = pool.stats();
         assert_eq!((pool.elapsed(), stats.size, stats.queued), (secs(5), size, queued));

@@ -215,7 +215,7 @@ fn dropping_run_cancels_its_task_wherever_that_is() {
     pool.settle();
     drop(runs);
     pool.wait_idle();
-    assert_eq!((starts.numbers(), pool.elapsed(), books(&pool)), (vec![0], ZERO, [1, 1, 0]));
+    assert_eq!((starts.numbers(), pool.elapsed(), books(&pool)), (vec![0], ZERO, [1, 2, 0]));
 }
 
 #[test]

@@ -61,7 +61,7 @@ fn a_timer_with_an_endless_delay_never_runs() {
         let pool = pool(elastic(0, 1).keep_alive(ZERO));
         let timer = pool.schedule(span, || ()).unwrap();
         pool.advance(Duration::MAX);
-        assert_eq!((pool.parks(), timer.cancel()), (1, Cancel::Removed));
+        assert_eq!((pool.parks(), timer.cancel()), (0, Cancel::Removed));
     }
 }
 

@@ -1,4 +1,4 @@
-//! More futures wait for room than one free place wakes.
+//! Futures that wait for room get it in turn.
 
 use std::{
     pin::Pin,
@@ -36,13 +36,13 @@ fn nine_waiting(pool: &Pool) -> (Vec<Pin<Box<impl Future + use<>>>>, Arc<Flag>) 
 }
 
 #[test]
-fn a_cancel_wakes_them_all() {
+fn a_cancel_wakes_only_the_first() {
     let pool = pool(bounded(1, 1, Policy::Block));
     load(&pool, 1, HOUR);
     let queued = pool.submit(|| ()).unwrap();
     let (_futures, last) = nine_waiting(&pool);
     queued.cancel();
-    assert!(last.0.load(Relaxed));
+    assert_eq!((last.0.load(Relaxed), pool.stats().queued), (false, 1));
 }
 
 #[test]
@@ -51,6 +51,8 @@ fn one_that_is_woken_and_dropped_passes_its_turn_on() {
     load(&pool, 2, HOUR);
     let (mut futures, last) = nine_waiting(&pool);
     pool.advance(HOUR);
+    assert!(!last.0.load(Relaxed));
+    drop(futures.drain(..7));
     assert!(!last.0.load(Relaxed));
     drop(futures.remove(0));
     assert!(last.0.load(Relaxed));

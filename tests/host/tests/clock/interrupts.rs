@@ -84,8 +84,9 @@ fn an_interrupt_never_spawns_a_thread_but_uses_the_workers_that_live() {
     load(&pool, 1, ZERO);
     assert_eq!([(); 3].map(|()| fire(&pool, &fates)), [Ok(Admission::Accepted); 3]);
     assert_eq!(fire(&pool, &fates), Err(RejectReason::SpawnFailed));
+    assert_eq!(pool.stats().largest, 1);
     pool.settle();
-    assert_eq!((fates.ran(), pool.stats().largest), (3, 1));
+    assert_eq!(fates.ran(), 3);
 }
 
 #[test]

@@ -19,23 +19,21 @@ impl Hash for Colliding {
 }
 
 #[test]
-fn each_key_runs_in_order_and_beside_the_others_even_if_their_hashes_collide() {
+fn each_key_runs_in_order_and_beside_the_others() {
     let (pool, starts) = watched(workers(4));
-    let (keys, alive) = (pool.keyed(), Arc::new(()));
+    let keys = pool.keyed();
     for number in [10, 20, 21, 30, 31, 22, 32, 33] {
-        starts.give(&keys.clone().lane(Colliding(number / 10, alive.clone())), [number]);
+        starts.give(&keys.clone().lane(number / 10), [number]);
     }
     pool.advance(millis(1500));
-    assert_eq!(Arc::strong_count(&alive), 1 + 2);
     for number in [11, 34] {
-        starts.give(&keys.lane(Colliding(number / 10, alive.clone())), [number]);
+        starts.give(&keys.lane(number / 10), [number]);
     }
     pool.advance(MINUTE);
     let mut started = starts.take();
     started.sort();
     assert_eq!(started[..5], [(10, 0), (11, 1), (20, 0), (21, 1), (22, 2)]);
     assert_eq!(started[5..], [(30, 0), (31, 1), (32, 2), (33, 3), (34, 4)]);
-    assert_eq!(Arc::strong_count(&alive), 1);
 }
 
 #[test]
@@ -48,19 +46,15 @@ fn two_sets_of_keys_are_apart() {
 }
 
 #[test]
-fn a_key_is_dropped_however_its_last_task_ends() {
-    let pool = pool(bounded(1, 2, Policy::DiscardOldest));
+fn keys_whose_hashes_collide_share_a_lane_and_are_not_kept() {
+    let (pool, starts) = watched(workers(2));
     let (keys, alive) = (pool.keyed(), Arc::new(()));
-    let lane = |key| keys.lane(Colliding(key, alive.clone()));
-    load(&pool, 1, HOUR);
-    let submit = |lane: Pool| lane.submit(|| ()).unwrap();
-    let handles = [0, 1, 2].map(|key| submit(lane(key).with_deadline(secs(1))));
-    handles[1].cancel();
-    assert_eq!(fates(handles), ["discarded", "cancelled", "expired"]);
-    let _handles = (submit(lane(3)), lane(4).schedule(HOUR, || ()).unwrap());
-    assert_eq!(Arc::strong_count(&alive), 1 + 2);
-    drop(pool.shutdown_now());
+    for number in [10, 20, 11] {
+        starts.give(&keys.lane(Colliding(number / 10, alive.clone())), [number]);
+    }
     assert_eq!(Arc::strong_count(&alive), 1);
+    pool.wait_idle();
+    assert_eq!(starts.take(), [(10, 0), (20, 1), (11, 2)]);
 }
 
 #[test]

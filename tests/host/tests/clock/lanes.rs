@@ -64,6 +64,7 @@ fn a_worker_that_starts_for_a_full_queue_keeps_the_lanes_order() {
 fn a_task_that_its_lane_lets_in_tries_a_failed_start_again() {
     let (pool, starts) = watched(workers(2));
     starts.give(&pool.lane(1), 0..2);
+    pool.settle();
     pool.fail_next_spawn();
     pool.execute(starts.task(9, 60)).unwrap();
     pool.wait_idle();
@@ -93,7 +94,7 @@ fn a_full_queue_applies_each_policy_to_a_lanes_task() {
 }
 
 #[test]
-fn a_task_that_runs_on_its_caller_has_a_place_in_its_lane() {
+fn under_caller_runs_a_lane_s_task_waits_for_room_and_keeps_its_order() {
     let (pool, starts) = watched(bounded(1, 1, Policy::CallerRuns));
     let lane = pool.lane(1);
     starts.give(&pool, 0..2);
@@ -102,9 +103,9 @@ fn a_task_that_runs_on_its_caller_has_a_place_in_its_lane() {
         own.execute(next).unwrap();
         take(5)();
     });
-    assert_eq!(admission.unwrap(), Admission::RanOnCaller);
+    assert_eq!(admission.unwrap(), Admission::Accepted);
     pool.wait_idle();
-    assert_eq!(starts.take(), [(0, 0), (1, 1), (2, 5)]);
+    assert_eq!(starts.take(), [(0, 0), (1, 1), (2, 7)]);
 }
 
 #[test]
@@ -265,7 +266,7 @@ fn the_only_worker_runs_a_lane_that_it_waits_for() {
 }
 
 #[test]
-fn a_worker_that_owns_a_scope_wakes_to_clear_the_lane_for_a_new_task() {
+fn a_worker_that_owns_a_scope_wakes_for_its_new_task_and_runs_no_other_of_the_lane() {
     let (pool, starts) = watched(workers(2));
     let (lane, ahead, scoped) = (pool.lane(2), starts.task(0, 0), starts.task(1, 0));
     let owner = pool.submit(move || {
@@ -279,7 +280,8 @@ fn a_worker_that_owns_a_scope_wakes_to_clear_the_lane_for_a_new_task() {
         });
     });
     owner.unwrap().join().unwrap();
-    assert_eq!(starts.take(), [(0, 1), (1, 1)]);
+    pool.wait_idle();
+    assert_eq!(starts.take(), [(1, 1), (0, 61)]);
 }
 
 #[test]

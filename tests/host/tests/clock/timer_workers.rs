@@ -48,7 +48,7 @@ fn cancelling_the_first_timer_leaves_the_next_on_time() {
 }
 
 #[test]
-fn a_tick_costs_three_sleeps_however_many_workers_are_idle() {
+fn a_tick_costs_one_sleep_however_many_workers_are_idle() {
     for size in [2, 100] {
         let pool = pool(workers(size));
         let log = Log::new(&pool);
@@ -57,8 +57,7 @@ fn a_tick_costs_three_sleeps_however_many_workers_are_idle() {
         pool.settle();
         let before = pool.parks();
         pool.advance(secs(1));
-        // The watcher fires the timer, the warmest worker runs it, and the watcher hears of the next.
-        assert_eq!((log.times().len(), pool.parks() - before), (100, 300));
+        assert_eq!((log.times().len(), pool.parks() - before), (100, 100));
     }
 }
 

@@ -75,7 +75,7 @@ fn many_timers_with_random_cancels_each_run_on_time_and_in_order() {
 }
 
 #[test]
-fn a_due_timer_takes_its_place_in_the_queue_when_it_comes_due() {
+fn a_due_timer_queues_behind_the_backlog_that_the_next_free_worker_finds() {
     let pool = pool(workers(1));
     let log = Log::new(&pool);
     load(&pool, 1, secs(10));
@@ -84,7 +84,7 @@ fn a_due_timer_takes_its_place_in_the_queue_when_it_comes_due() {
     pool.advance(secs(2));
     pool.execute(log.task("after")).unwrap();
     pool.wait_idle();
-    assert_eq!(log.names(), ["before", "timer", "after"]);
+    assert_eq!(log.names(), ["before", "after", "timer"]);
 }
 
 #[test]
@@ -138,6 +138,7 @@ fn a_due_timer_is_never_displaced() {
         let log = Log::new(&pool);
         load(&pool, 1, secs(10));
         pool.schedule(ZERO, log.task("timer")).unwrap();
+        assert_eq!(pool.stats().queued, 1);
         pool.execute(log.task("old")).unwrap();
         assert_eq!(pool.execute(log.task("new")).unwrap(), Admission::DisplacedOldest);
         pool.wait_idle();

@@ -146,7 +146,7 @@ fn each_post_after_starts_the_delay_again_be_it_longer_or_shorter() {
 }
 
 #[test]
-fn post_after_puts_off_a_run_that_is_queued_or_just_handed_to_a_worker() {
+fn post_after_leaves_a_run_that_is_queued() {
     for busy in [ZERO, secs(5)] {
         let rig = Rig::new(workers(1));
         let item = rig.item("item", ZERO);
@@ -154,25 +154,25 @@ fn post_after_puts_off_a_run_that_is_queued_or_just_handed_to_a_worker() {
         rig.settle();
         rig.post(item).unwrap();
         rig.post_after(item, MINUTE).unwrap();
-        assert_eq!(rig.run(HOUR), [("task", 0), ("item", 60)]);
+        assert_eq!(rig.run(HOUR), [("task", 0), ("item", busy.as_secs()), ("item", 60)]);
     }
 }
 
 #[test]
 fn a_delay_that_is_set_while_it_runs_counts_from_then_and_waits_for_the_run() {
-    for (delay, second) in [(3, 10), (30, 31)] {
+    for (delay, times) in [(3, &[0, 10][..]), (30, &[0, 10, 31])] {
         let rig = Rig::new(workers(2));
         let item = rig.item("item", secs(10));
         rig.post(item).unwrap();
         rig.advance(secs(1));
         rig.post(item).unwrap();
         rig.post_after(item, secs(delay)).unwrap();
-        assert_eq!(rig.times(HOUR), [0, second]);
+        assert_eq!(rig.times(HOUR), times);
     }
 }
 
 #[test]
-fn post_brings_a_delayed_run_forward() {
+fn post_leaves_a_pending_delay_alone() {
     let rig = Rig::new(workers(1));
     let item = rig.item("item", secs(10));
     rig.post_after(item, MINUTE).unwrap();
@@ -180,7 +180,7 @@ fn post_brings_a_delayed_run_forward() {
     rig.advance(secs(1));
     rig.post_after(item, MINUTE).unwrap();
     rig.post(item).unwrap();
-    assert_eq!(rig.times(HOUR), [0, 10]);
+    assert_eq!(rig.times(HOUR), [0, 10, 61]);
 }
 
 #[test]

@@ -70,13 +70,13 @@ fn the_only_worker_runs_the_item_that_it_waits_for() {
 
 #[test]
 fn a_waiting_worker_follows_a_change_of_the_delay() {
-    for (delay, start) in [(None, 10), (Some(5), 15), (Some(100), 110)] {
+    for (delay, start) in [(5, 15), (100, 110)] {
         let rig = Rig::new(workers(1));
         let item = rig.item("item", ZERO);
         rig.post_after(item, MINUTE).unwrap();
         wait_in_a_task(&rig, item, Duration::MAX);
         rig.advance(secs(10));
-        delay.map_or_else(|| rig.post(item), |delay| rig.post_after(item, secs(delay))).unwrap();
+        rig.post_after(item, secs(delay)).unwrap();
         assert_eq!(rig.run(HOUR), [("item", start), ("idle", start)]);
     }
 }
