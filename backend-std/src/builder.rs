@@ -16,7 +16,7 @@ use crate::{
 /// The max size of a cached pool. With many more threads, std may abort the process.
 const MOST_CACHED: usize = 10_000;
 
-type Handler = dyn Fn(Overflow<'_>) + Send + Sync;
+type Handler = dyn Fn(Overflow<'_, OsThreads>) + Send + Sync;
 
 /// The settings and hooks of a new pool.
 ///
@@ -185,7 +185,7 @@ impl Builder {
     /// ```
     pub fn rejection_handler(
         mut self,
-        handler: impl Fn(Overflow<'_>) + Send + Sync + 'static,
+        handler: impl Fn(Overflow<'_, OsThreads>) + Send + Sync + 'static,
     ) -> Self {
         self.handler = Some(Arc::new(handler));
         self.policy(Policy::Custom)

@@ -27,14 +27,22 @@
 //! | run one piece of work once for many events | [`WorkItem`], [`post`](ThreadPool#method.post) |
 //! | drop work that has gone stale | [`with_deadline`](ThreadPool#method.with_deadline) |
 //! | limit a tenant, or keep order for each key | [`lane`](ThreadPool#method.lane), [`keyed`](ThreadPool#method.keyed) |
+//! | pause, resize, cancel or wait for one group of tasks | [`Lane`] |
 //! | stop a task from within | [`current`] |
 //! | watch the pool | [`stats`](ThreadPool#method.stats), [`named`](ThreadPool#method.named), [`running`](ThreadPool#method.running) |
 //! | change it | [`reconfigure`](ThreadPool#method.reconfigure), [`set_sizes`](ThreadPool#method.set_sizes) |
 //! | end it | a drop, [`shutdown_timeout`](ThreadPool::shutdown_timeout), [`detach`](ThreadPool::detach) |
 //!
-//! Code that takes a [`PoolHandle<impl Port>`](PoolHandle) also runs in firmware, and on the manual
-//! clock of the `testing` feature.
+//! # The parameter `P`
+//!
+//! Handles have a last type parameter, `P`, for the platform that their pool runs on. In this crate it
+//! defaults to [`OsThreads`], so write plain `PoolHandle`, `TaskHandle<T>` or `Lane`.
+//!
+//! Code that takes a [`PoolHandle<impl HostPort>`](HostPort) also runs on the manual clock of the `testing`
+//! feature. Code that takes a [`PoolHandle<impl Port>`](Port) runs in firmware too, but has no lanes or deadlines.
 
+#[cfg(not(doc))]
+mod aliases;
 mod builder;
 mod callbacks;
 mod factory;
@@ -59,46 +67,13 @@ pub use ebbpool_core::{
     JoinError, Name, Outcome, Policy, Port, Queue, RejectError, RejectReason, Rejected, Repeat,
     RunError, Running, Settings, State, Stats, Timing, WithValue, WorkItem, current,
 };
+#[cfg(doc)]
+#[doc(inline)]
+pub use ebbpool_core::{
+    Completions, Delay, Job, Keyed, Lane, Map, Overflow, PoolHandle, Scope, ScopedHandle,
+    ShutdownReport, TaskHandle, Values,
+};
 
+#[cfg(not(doc))]
+pub use self::aliases::*;
 pub use self::{builder::Builder, port::OsThreads, thread_pool::ThreadPool};
-
-// Core's types, which are for OS threads unless another port is named.
-
-/// A way to use a pool, to clone and share. See [`ebbpool_core::PoolHandle`].
-pub type PoolHandle<P = OsThreads> = ebbpool_core::PoolHandle<P>;
-
-/// The result of a task, to join or await. See [`ebbpool_core::TaskHandle`].
-pub type TaskHandle<T, P = OsThreads> = ebbpool_core::TaskHandle<T, P>;
-
-/// A task that the pool will not run. See [`ebbpool_core::Job`].
-pub type Job<P = OsThreads> = ebbpool_core::Job<P>;
-
-/// A task that found the pool full, as a rejection handler gets it. See [`ebbpool_core::Overflow`].
-pub type Overflow<'a, P = OsThreads> = ebbpool_core::Overflow<'a, P>;
-
-/// Spawns tasks that borrow. See [`ebbpool_core::Scope`].
-pub type Scope<'scope, 'env, P = OsThreads> = ebbpool_core::Scope<'scope, 'env, P>;
-
-/// The result of a scoped task. See [`ebbpool_core::ScopedHandle`].
-pub type ScopedHandle<'scope, T, P = OsThreads> = ebbpool_core::ScopedHandle<'scope, T, P>;
-
-/// The results of a `map`. See [`ebbpool_core::Map`].
-pub type Map<'a, I, T, P = OsThreads> = ebbpool_core::Map<'a, I, T, P>;
-
-/// The plain results of a `map`. See [`ebbpool_core::Values`].
-pub type Values<'a, I, T, P = OsThreads> = ebbpool_core::Values<'a, I, T, P>;
-
-/// Results in the order that their tasks finish. See [`ebbpool_core::Completions`].
-pub type Completions<'a, T, P = OsThreads> = ebbpool_core::Completions<'a, T, P>;
-
-/// A lane of one for each key. See [`ebbpool_core::Keyed`].
-pub type Keyed<K, P = OsThreads> = ebbpool_core::Keyed<K, P>;
-
-/// A limit on how many of its tasks run at once. See [`ebbpool_core::Lane`].
-pub type Lane<P = OsThreads> = ebbpool_core::Lane<P>;
-
-/// An `embedded-hal` delay. See [`ebbpool_core::Delay`].
-pub type Delay<P = OsThreads> = ebbpool_core::Delay<P>;
-
-/// What [`ThreadPool::shutdown_timeout`] left undone. See [`ebbpool_core::ShutdownReport`].
-pub type ShutdownReport<P = OsThreads> = ebbpool_core::ShutdownReport<P>;

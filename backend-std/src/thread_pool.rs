@@ -116,7 +116,7 @@ impl ThreadPool {
 
     /// Refuses new tasks, interrupts the running ones, and returns those that have not started: the
     /// queued ones in order, and then the timers that run once. It does not wait.
-    pub fn shutdown_now(&self) -> Vec<Job> {
+    pub fn shutdown_now(&self) -> Vec<Job<OsThreads>> {
         self.handle.shutdown_now()
     }
 
@@ -133,7 +133,7 @@ impl ThreadPool {
     /// assert_eq!((report.stragglers, report.unrun.len()), (1, 1));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn shutdown_timeout(&self, limit: Duration) -> ShutdownReport {
+    pub fn shutdown_timeout(&self, limit: Duration) -> ShutdownReport<OsThreads> {
         self.handle.shutdown_timeout(limit)
     }
 }
