@@ -145,7 +145,7 @@ impl<P: Port> PoolHandle<P> {
 struct Submitter<'a, P: Port, F, T> {
     pool: &'a PoolHandle<P>,
     closure: Option<F>,
-    in_line: Option<(usize, Fresh<StoreOf<P>, F, T>)>,
+    in_line: Option<InLine<P, F, T>>,
 }
 
 impl<P: Port, F: Send + 'static, T: Send + 'static> Submitter<'_, P, F, T> {
@@ -213,3 +213,6 @@ impl<P: Port, F, T> Drop for Submitter<'_, P, F, T> {
         }
     }
 }
+
+/// A ticket in the line for room, and the task that has it.
+type InLine<P, F, T> = (usize, Fresh<StoreOf<P>, F, T>);

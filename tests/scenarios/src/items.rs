@@ -60,7 +60,8 @@ fn an_item_s_delay_is_not_early<P: Port>(play: &mut Play<'_, P>) {
 fn an_item_s_delay_is_not_late_while_the_core_worker_blocks<P: Port>(play: &mut Play<'_, P>) {
     play.occupy(1);
     play.pool.post_after(play.stage.item(), MOMENT).unwrap();
-    play.rig.pass(MOMENT);
+    // A clock that ticks adds a tick to the delay.
+    play.rig.pass(2 * MOMENT);
     play.expect_runs(1, 1);
 }
 

@@ -3,7 +3,7 @@
 use alloc::{sync::Arc, vec::Vec};
 use core::{error::Error, fmt, marker::PhantomData, time::Duration};
 
-use super::{as_part, cancel_all, completions::Completions};
+use super::{as_part, cancel_all, completions::Completions, help_in_order};
 use crate::{
     api::{PoolHandle, Port, ScopedHandle, Storage, TaskHandle},
     executor::{Request, WhenFull},
@@ -147,10 +147,11 @@ impl<P: Port> PoolHandle<P> {
             let late = batch.0.iter_mut().map(|slot| slot.take_if(|handle| !handle.is_finished()));
             drop(Batch(late.collect()));
         }
-        let results = batch
-            .0
-            .iter_mut()
-            .map(|slot| slot.take().map_or(Err(JoinError::CANCELLED), ScopedHandle::join));
+        let results = (0..batch.0.len()).map(|index| {
+            let Some(handle) = batch.0[index].take() else { return Err(JoinError::CANCELLED) };
+            help_in_order([&handle].into_iter().chain(batch.0[index..].iter().flatten()));
+            handle.join()
+        });
         Ok(results.collect())
     }
 

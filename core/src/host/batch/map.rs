@@ -151,7 +151,10 @@ impl<'a, T, P: Port> InFlight<'a, T, P> {
 
     fn next(&mut self) -> Option<Result<T, JoinError>> {
         match self {
-            Self::InOrder(handles) => handles.pop_front().map(ScopedHandle::join),
+            Self::InOrder(handles) => {
+                super::help_in_order(handles.iter());
+                handles.pop_front().map(ScopedHandle::join)
+            }
             Self::AsFinished(handles) => handles.next().map(|(_, result)| result),
         }
     }

@@ -7,6 +7,7 @@ mod window;
 
 use crate::{
     api::{PoolHandle, Port, ScopedHandle},
+    executor::{Help, Want},
     port::ThreadSpawner,
     types::context::{Context, Signal},
 };
@@ -34,6 +35,26 @@ fn as_part<R>(
     item: impl FnOnce(&mut Context<'_>) -> R,
 ) -> R {
     context.frame.under(signal).enter(item)
+}
+
+/// For a worker that reads a batch in order. While the first task runs elsewhere, it runs the later ones, since it is
+/// waiting for those too.
+#[inline]
+fn help_in_order<'a, T: 'a, P: Port>(
+    mut handles: impl Iterator<Item = &'a ScopedHandle<'a, T, P>>,
+) {
+    let Some((pool, first)) = handles.next().and_then(ScopedHandle::in_pool) else { return };
+    if first.is_finished() || pool.platform.current_worker().is_none() || pool.platform.is_forked()
+    {
+        return;
+    }
+    let later = handles.filter_map(ScopedHandle::in_pool).map(|(_, task)| task);
+    for task in [first].into_iter().chain(later).take_while(|_| !first.is_finished()) {
+        while !task.is_finished()
+            && !first.is_finished()
+            && matches!(pool.lock().help(Want::Job(task)), Help::LookAgain)
+        {}
+    }
 }
 
 /// Cancels the tasks that have not started, and only then interrupts the others. The newest go first, so that no
