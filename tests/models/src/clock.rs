@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ebbpool_core::{Held, Instant, ParkReason, Parker};
+use ebbpool_core::{Alarm, Held, Instant, ParkReason, Parker};
 use loom::sync::Mutex;
 
 use crate::Token;
@@ -53,18 +53,21 @@ impl Time {
 }
 
 impl<const LOW_WATERMARK: bool> Parker for Clock<LOW_WATERMARK> {
-    type Thread = Arc<Token>;
+    type Sleeper = Arc<Token>;
     type Wakeups = Vec<Arc<Token>>;
 
     const LOW_WATERMARK_WAIT: Duration = if LOW_WATERMARK { TICK } else { Duration::ZERO };
 
-    fn current(&self) -> Arc<Token> {
-        loom::thread_local!(static TOKEN: Arc<Token> = Arc::default());
-        TOKEN.with(Arc::clone)
+    fn sleeper(&self) -> Arc<Token> {
+        Arc::default()
     }
 
-    fn park(&self, me: &Arc<Token>, deadline: Option<Instant>, _: ParkReason) {
-        let Some(deadline) = deadline else { return me.take() };
+    fn thread_id(&self) -> usize {
+        Arc::as_ptr(&Token::own()).addr()
+    }
+
+    fn park(&self, me: &Arc<Token>, until: Option<&Alarm>, _: ParkReason) {
+        let Some(deadline) = until.map(|alarm| alarm.at) else { return me.take() };
         let mut time = self.0.lock().unwrap();
         if time.is_hurrying {
             time.move_to(deadline.as_nanos());
@@ -76,8 +79,8 @@ impl<const LOW_WATERMARK: bool> Parker for Clock<LOW_WATERMARK> {
         }
     }
 
-    fn unpark(&self, thread: &Arc<Token>, wakeups: &mut Self::Wakeups, _: Held<'_>) {
-        wakeups.push(Arc::clone(thread));
+    fn unpark(&self, sleeper: &Arc<Token>, wakeups: &mut Self::Wakeups, _: Held<'_>) {
+        wakeups.push(Arc::clone(sleeper));
     }
 
     fn flush(&self, wakeups: Self::Wakeups) {

@@ -6,18 +6,18 @@ use std::{
     collections::BTreeMap,
     ops::Deref,
     sync::{
-        Arc, Weak,
+        Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
 };
 
 use ebbpool_core::{
-    Config, Growing, Held, Hooks, Instant, Job, Lock, ParkReason, Parker, Platform, Pool,
-    PoolHandle, Port, SpawnError, State, ThreadSpawner, WorkerId,
+    Alarm, Config, Growing, HeapPool, Held, Hooks, Instant, Job, Lock, ParkReason, Parker,
+    Platform, Pool, PoolHandle, Port, SpawnError, State, ThreadSpawner, WeakPool, WorkerId,
 };
 use loom::{
-    sync::{Mutex, atomic::AtomicBool},
+    sync::{Mutex, MutexGuard, atomic::AtomicBool},
     thread::{self, JoinHandle},
 };
 
@@ -31,21 +31,28 @@ loom::thread_local!(static WORKER: Cell<Option<WorkerId>> = Cell::new(None));
 #[derive(Default)]
 pub struct LoomLock(Mutex<()>);
 
-// SAFETY: the mutex is held for the whole section.
+// SAFETY: the mutex is held for as long as its guard is in the token's box.
 unsafe impl Lock for LoomLock {
-    fn with<R>(&self, section: impl FnOnce() -> R) -> R {
-        let _held = self.0.lock().unwrap();
-        section()
+    type Token = *mut ();
+
+    fn acquire(&self) -> *mut () {
+        Box::into_raw(Box::new(self.0.lock().unwrap())).cast()
+    }
+
+    unsafe fn release(&self, token: *mut ()) {
+        // SAFETY: `acquire` made the token, and the caller gives it back once.
+        drop(unsafe { Box::from_raw(token.cast::<MutexGuard<'_, ()>>()) });
     }
 }
 
 /// The port and its platform, which sleeps and wakes as `K` does.
 pub struct Loom<K: Parker + Send + Sync + 'static = Clock> {
     parker: K,
-    pool: Weak<Pool<Self>>,
+    pool: WeakPool<Self>,
     next_spawn_fails: AtomicBool,
     /// Each slot's newest thread.
     threads: std::sync::Mutex<BTreeMap<usize, JoinHandle<()>>>,
+    monitors: std::sync::Mutex<Vec<JoinHandle<()>>>,
     alive: AtomicUsize,
     most_alive: AtomicUsize,
 }
@@ -56,7 +63,7 @@ pub type Handle<K = Clock> = PoolHandle<Loom<K>>;
 impl<K: Parker + Send + Sync> Port for Loom<K> {
     type Platform = Self;
     type Storage = Growing;
-    type Shared = Arc<Pool<Self>>;
+    type Shared = HeapPool<Self>;
     type Unrun = Vec<Job<Self>>;
 }
 
@@ -65,21 +72,25 @@ impl<K: Parker + Send + Sync> Platform for Loom<K> {
 }
 
 impl<K: Parker + Send + Sync> Parker for Loom<K> {
-    type Thread = K::Thread;
+    type Sleeper = K::Sleeper;
     type Wakeups = K::Wakeups;
 
     const LOW_WATERMARK_WAIT: Duration = K::LOW_WATERMARK_WAIT;
 
-    fn current(&self) -> K::Thread {
-        self.parker.current()
+    fn sleeper(&self) -> K::Sleeper {
+        self.parker.sleeper()
     }
 
-    fn park(&self, me: &K::Thread, deadline: Option<Instant>, reason: ParkReason) {
-        self.parker.park(me, deadline, reason);
+    fn thread_id(&self) -> usize {
+        self.parker.thread_id()
     }
 
-    fn unpark(&self, thread: &K::Thread, wakeups: &mut K::Wakeups, held: Held<'_>) {
-        self.parker.unpark(thread, wakeups, held);
+    fn park(&self, me: &K::Sleeper, until: Option<&Alarm>, reason: ParkReason) {
+        self.parker.park(me, until, reason);
+    }
+
+    fn unpark(&self, sleeper: &K::Sleeper, wakeups: &mut K::Wakeups, held: Held<'_>) {
+        self.parker.unpark(sleeper, wakeups, held);
     }
 
     fn flush(&self, wakeups: K::Wakeups) {
@@ -96,6 +107,8 @@ impl<K: Parker + Send + Sync> Parker for Loom<K> {
 }
 
 impl<K: Parker + Send + Sync> ThreadSpawner for Loom<K> {
+    const HAS_THREAD_LOCALS: bool = true;
+
     fn spawn(&self, worker: WorkerId) -> Result<(), SpawnError> {
         if self.next_spawn_fails.swap(false, Relaxed) {
             return Err(SpawnError);
@@ -111,9 +124,16 @@ impl<K: Parker + Send + Sync> ThreadSpawner for Loom<K> {
             // Where a thread drops its thread-locals, and another may run.
             port.next_spawn_fails.load(Relaxed);
             port.alive.fetch_sub(1, Relaxed);
-            pool.vacate(worker);
         });
         self.threads.lock().unwrap().insert(worker.index(), thread.unwrap());
+        Ok(())
+    }
+
+    fn spawn_monitor(&self) -> Result<(), SpawnError> {
+        let pool = self.pool.upgrade().expect("only a live pool spawns");
+        let thread =
+            thread::Builder::new().stack_size(STACK_WORDS).spawn(move || pool.run_monitor());
+        self.monitors.lock().unwrap().push(thread.unwrap());
         Ok(())
     }
 
@@ -125,7 +145,7 @@ impl<K: Parker + Send + Sync> ThreadSpawner for Loom<K> {
 /// A model's pool.
 pub struct TestPool<K: Parker + Send + Sync + 'static = Clock> {
     handle: Handle<K>,
-    pool: Arc<Pool<Loom<K>>>,
+    pool: HeapPool<Loom<K>>,
 }
 
 impl TestPool {
@@ -143,7 +163,7 @@ impl<const LOW_WATERMARK: bool> TestPool<Clock<LOW_WATERMARK>> {
 
     /// Moves the clock on by a tick, on a thread of its own.
     pub fn race_clock(&self) -> JoinHandle<()> {
-        let pool = Arc::clone(&self.pool);
+        let pool = self.pool.clone();
         thread::spawn(move || pool.platform().parker.tick())
     }
 }
@@ -151,14 +171,12 @@ impl<const LOW_WATERMARK: bool> TestPool<Clock<LOW_WATERMARK>> {
 impl<K: Parker + Send + Sync> TestPool<K> {
     /// As `new`, with another way to sleep.
     pub fn with_parker(parker: K, config: Config) -> Self {
-        let pool = Arc::new_cyclic(|pool| {
-            let (next_spawn_fails, threads, alive, most_alive) = Default::default();
-            let pool = Weak::clone(pool);
-            let port = Loom { parker, pool, next_spawn_fails, threads, alive, most_alive };
-            Pool::new(port, LoomLock::default())
+        let pool = HeapPool::new(|pool| {
+            let (next_spawn_fails, threads, monitors, alive, most_alive) = Default::default();
+            Loom { parker, pool, next_spawn_fails, threads, monitors, alive, most_alive }
         });
         Pool::<Loom<K>>::start(&pool, "model".into(), &config, 1).unwrap();
-        Self { handle: Pool::handle(Arc::clone(&pool)), pool }
+        Self { handle: Pool::handle(pool.clone()), pool }
     }
 
     /// The pool as its backend has it.
@@ -168,7 +186,7 @@ impl<K: Parker + Send + Sync> TestPool<K> {
 
     /// Gives the pool hooks.
     pub fn with_hooks(self, hooks: impl Hooks + Send + 'static) -> Self {
-        self.pool.share_hooks(Arc::new(hooks));
+        self.pool.share_hooks(hooks);
         self
     }
 
@@ -206,6 +224,8 @@ impl<K: Parker + Send + Sync> TestPool<K> {
     pub fn end(self) {
         self.shutdown();
         self.join_workers();
+        let monitors = std::mem::take(&mut *self.pool.platform().monitors.lock().unwrap());
+        monitors.into_iter().for_each(|thread| thread.join().unwrap());
         let stats = self.stats();
         assert_eq!((stats.state, stats.panicked), (State::Terminated, 0));
         assert_eq!(stats.accepted, stats.completed + stats.cancelled + stats.expired);

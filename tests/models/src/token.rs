@@ -15,13 +15,13 @@ pub struct Token {
     changed: Condvar,
 }
 
-impl PartialEq for Token {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
-    }
-}
-
 impl Token {
+    /// The calling thread's own.
+    pub fn own() -> Arc<Self> {
+        loom::thread_local!(static TOKEN: Arc<Token> = Arc::default());
+        TOKEN.with(Arc::clone)
+    }
+
     /// Two ends of one token.
     pub fn pair() -> (Arc<Self>, Arc<Self>) {
         let token = Arc::new(Self::default());

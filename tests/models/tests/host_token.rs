@@ -7,39 +7,27 @@
 extern crate self as std;
 extern crate std as host;
 
-use ebbpool_core::{Config, Held, Instant, ParkReason, Parker};
+use ebbpool_core::{Alarm, Config, Held, Instant, ParkReason, Parker};
 use ebbpool_models::{TestPool, model};
-use host::{marker, sync::Arc, vec::Vec};
-
-macro_rules! thread_local {
-    ($($declaration:tt)*) => { loom::thread_local! { $($declaration)* } };
-}
+use host::vec::Vec;
 
 #[path = "../../../backend-std/src/park.rs"]
 mod park;
 
 mod sync {
-    pub use host::sync::Arc;
     pub use loom::sync::atomic;
 }
 
 mod thread {
     use core::time::Duration;
 
-    use ebbpool_core::Parker;
-    use ebbpool_models::{Clock, Token};
+    use ebbpool_models::Token;
 
     #[derive(Clone, Debug)]
     pub struct Thread(pub host::sync::Arc<Token>);
 
-    impl Thread {
-        pub fn id(&self) -> &Token {
-            &self.0
-        }
-    }
-
     pub fn current() -> Thread {
-        Thread(<Clock>::default().current())
+        Thread(Token::own())
     }
 
     pub fn park() {
@@ -59,23 +47,27 @@ mod time {
 struct HostParker;
 
 impl Parker for HostParker {
-    type Thread = Arc<park::Token>;
+    type Sleeper = park::Token;
     type Wakeups = Vec<thread::Thread>;
 
-    fn current(&self) -> Self::Thread {
-        park::Token::current()
+    fn sleeper(&self) -> park::Token {
+        park::Token::new()
     }
 
-    fn park(&self, me: &Self::Thread, deadline: Option<Instant>, _: ParkReason) {
+    fn thread_id(&self) -> usize {
+        host::sync::Arc::as_ptr(&thread::current().0).addr()
+    }
+
+    fn park(&self, me: &park::Token, until: Option<&Alarm>, _: ParkReason) {
         me.is_there();
-        me.take(deadline.map(|deadline| deadline.since(self.now())));
+        me.take(until.map(|alarm| alarm.at.since(self.now())));
     }
 
     fn poll(&self, is_ready: impl Fn() -> bool) {
         is_ready();
     }
 
-    fn unpark(&self, token: &Self::Thread, wakeups: &mut Self::Wakeups, _: Held<'_>) {
+    fn unpark(&self, token: &park::Token, wakeups: &mut Self::Wakeups, _: Held<'_>) {
         wakeups.extend(token.leave());
     }
 
