@@ -21,6 +21,8 @@ static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 const HOUR: Duration = Duration::from_secs(3600);
 const TASKS: usize = 500;
 const BURST: usize = 50_000;
+/// The words of the largest closure that is not boxed.
+const UNBOXED: usize = 512 / size_of::<usize>();
 
 /// What a thread may set up once, at a moment that no test controls: when it first has to wait.
 const ONE_OFF_ALLOCATIONS: usize = 6;
@@ -49,7 +51,7 @@ fn bytes_held() -> usize {
 /// Fills the queue twice, the second time while a worker is part of the way through the first. It then
 /// has the memory for any order of submitting and running.
 fn grow_queue(pool: &ThreadPool) {
-    let fill = |tasks| (0..tasks).for_each(|_| drop(pool.try_execute(closure_of::<5>())));
+    let fill = |tasks| (0..tasks).for_each(|_| drop(pool.try_execute(closure_of::<UNBOXED>())));
     let (busy, meeting) = (occupy(pool, 1), Arc::new(Barrier::new(2)));
     fill(TASKS - 2);
     let theirs = Arc::clone(&meeting);
@@ -86,11 +88,12 @@ fn in_steady_state_execute_allocates_only_for_a_large_closure_and_submit_once() 
         let pool = single(queue);
         let counts = [
             allocations(&pool, || drop(pool.execute(closure_of::<5>()))),
-            allocations(&pool, || drop(pool.execute(closure_of::<6>()))),
+            allocations(&pool, || drop(pool.execute(closure_of::<UNBOXED>()))),
+            allocations(&pool, || drop(pool.execute(closure_of::<{ UNBOXED + 1 }>()))),
             allocations(&pool, || drop(pool.submit(closure_of::<5>()))),
             allocations(&pool, || drop(pool.submit(closure_of::<50>()).unwrap().join())),
         ];
-        assert_eq!(counts, [0, 1, 1, 1], "{queue:?}");
+        assert_eq!(counts, [0, 0, 1, 1, 1], "{queue:?}");
     }
 }
 

@@ -19,7 +19,7 @@ use std::{
 };
 
 use ebbpool::{
-    Cancel, Config, Context, Job, Keyed, Policy, PoolHandle, Queue, Scope, State, Stats,
+    Cancel, Config, Context, Job, JoinError, Keyed, Policy, PoolHandle, Queue, Scope, State, Stats,
     TaskHandle, ThreadPool, WorkItem, current,
 };
 use ebbpool_host_tests::{
@@ -48,6 +48,8 @@ const DROPPED: u8 = 16;
 static FATES: [AtomicU8; 2 * MOST_TASKS] = [const { AtomicU8::new(0) }; 2 * MOST_TASKS];
 static MADE: AtomicUsize = AtomicUsize::new(0);
 static CANCELLED: AtomicUsize = AtomicUsize::new(0);
+/// Joins that a stop cut short. Whoever got such a task from the stop may still run it.
+static CUT_SHORT: AtomicUsize = AtomicUsize::new(0);
 /// These count as rejected, and drop no task.
 static REFUSED_POSTS: AtomicUsize = AtomicUsize::new(0);
 
@@ -194,9 +196,9 @@ impl Target {
         }
     }
 
-    /// An item of a scope or a map. Its owner runs it, in no lane, if the pool cannot.
+    /// An item of a scope or a map. It keeps its lane whoever runs it, until it has left the pool.
     fn item(&self, ticket: Ticket) -> usize {
-        if ROLE.get() == Role::Worker && self.pool.state() == State::Running {
+        if ROLE.get() != Role::Outside {
             self.watch.iter().for_each(|watch| watch.visit());
         }
         ticket.punch()
@@ -360,7 +362,8 @@ impl Player<'_> {
                 let (run, nap) = (task(), micros(random));
                 if let Ok(handle) = pool.submit(move || (run(), current::sleep(nap))) {
                     let is_removed = handle.cancel() == Cancel::Removed;
-                    assert_eq!(join_counting_cancels(handle), is_removed);
+                    assert_eq!(handle.join().is_err_and(|error| error.is_cancelled()), is_removed);
+                    CANCELLED.fetch_add(is_removed.into(), Relaxed);
                 }
             }
             8 => {
@@ -369,7 +372,8 @@ impl Player<'_> {
                     run();
                     panic_quietly()
                 }) {
-                    assert!(!handle.join().unwrap_err().is_cancelled());
+                    let error = handle.join().unwrap_err();
+                    assert!(!error.is_cancelled() || is_cut_short(pool, &error));
                 }
             }
             9 => {
@@ -387,8 +391,11 @@ impl Player<'_> {
                     scope.spawn(|| (target.item(ticket), scope.spawn(plain_task())).0);
                 }
                 let tickets = (0..random.u8(..)).map(|_| Ticket::new());
-                let mut results = scope.map_unordered(tickets, |ticket| target.item(ticket));
-                assert!(results.all(|result| result.is_ok()));
+                let results = scope.map_unordered(tickets, |ticket| target.item(ticket));
+                for error in results.filter_map(Result::err) {
+                    assert!(is_cut_short(pool, &error), "{error}");
+                    CUT_SHORT.fetch_add(1, Relaxed);
+                }
             }),
             11 => drop(block_on(pool.run(task()))),
             12 => {
@@ -398,7 +405,7 @@ impl Player<'_> {
                         1 => _ = timer.reschedule(micros(random)),
                         _ => {}
                     }
-                    join_counting_cancels(timer);
+                    join_counting_cancels(pool, timer);
                 }
             }
             13 => {
@@ -411,7 +418,7 @@ impl Player<'_> {
                     }
                 };
                 let ticker = pool.schedule_at_fixed_rate(Duration::ZERO, micros(random), tick);
-                drop(ticker.map(join_counting_cancels));
+                drop(ticker.map(|ticker| join_counting_cancels(pool, ticker)));
             }
             14 => {
                 let max = random.usize(1..=MOST_WORKERS);
@@ -429,8 +436,8 @@ impl Player<'_> {
                 let stats = pool.stats();
                 assert!(stats.active <= stats.size && stats.size <= stats.largest, "{stats}");
                 assert!(stats.queued == 0 || stats.size > 0 || stats.state > State::Shutdown);
-                // The rest run inside other tasks.
-                assert!(stats.accepted >= accounted_for(&stats), "{stats:?}");
+                // The rest run inside other tasks. A worker is also active between a scope's tasks.
+                assert!(stats.accepted + stats.active as u64 >= accounted_for(&stats), "{stats:?}");
                 assert!(pool.running().len() <= MOST_WORKERS);
             }
             18 => {
@@ -469,7 +476,11 @@ impl Player<'_> {
                 let number = ticket.number;
                 let until_deadline = || (ticket.punch(), current::sleep(Duration::MAX));
                 if let Ok(handle) = pool.with_deadline(micros(random)).submit(until_deadline) {
-                    let fate = if handle.join().is_ok() { RAN } else { DROPPED };
+                    let fate = match handle.join() {
+                        Ok(_) => RAN,
+                        Err(error) if is_cut_short(pool, &error) => return,
+                        Err(_) => DROPPED,
+                    };
                     assert_eq!(FATES[number].load(Relaxed), fate);
                 }
             }
@@ -495,7 +506,7 @@ impl Player<'_> {
                 if random.bool() {
                     batch();
                 } else if let Ok(Err(error)) = self.pool.submit(batch).map(TaskHandle::join) {
-                    assert!(error.is_discarded(), "{error}");
+                    assert!(error.is_discarded() || is_cut_short(pool, &error), "{error}");
                 }
             }
         }
@@ -507,10 +518,15 @@ fn accounted_for(stats: &Stats) -> u64 {
     stats.completed + stats.cancelled + stats.expired + open as u64
 }
 
-fn join_counting_cancels<T>(handle: TaskHandle<T>) -> bool {
-    let is_cancelled = handle.join().is_err_and(|error| error.is_cancelled());
-    CANCELLED.fetch_add(is_cancelled.into(), Relaxed);
-    is_cancelled
+fn is_cut_short(pool: &PoolHandle, error: &JoinError) -> bool {
+    error.is_cancelled() && pool.state() > State::Shutdown
+}
+
+fn join_counting_cancels<T>(pool: &PoolHandle, handle: TaskHandle<T>) {
+    if let Err(error) = handle.join() {
+        let count = if is_cut_short(pool, &error) { &CUT_SHORT } else { &CANCELLED };
+        count.fetch_add(error.is_cancelled().into(), Relaxed);
+    }
 }
 
 /// Plays a round, and gives the number of tasks that ran and that were dropped.
@@ -570,9 +586,10 @@ fn play_round(seed: u64) -> (usize, usize) {
     }
     let explained =
         stats.rejected as usize + CANCELLED.swap(0, Relaxed) - REFUSED_POSTS.swap(0, Relaxed);
+    let explained = explained..=explained + CUT_SHORT.swap(0, Relaxed);
     assert!(
-        steps.end > VARIED.end || dropped == explained,
-        "{dropped} dropped, {explained} explained"
+        steps.end > VARIED.end || explained.contains(&dropped),
+        "{dropped} dropped, {explained:?} explained"
     );
     let [started, stopped, begun, ended, terminated] = calls.each_ref().map(|n| n.load(Relaxed));
     assert_eq!([stopped, begun, ended, terminated], [started, stats.completed, begun, 1]);

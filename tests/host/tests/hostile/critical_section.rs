@@ -3,13 +3,12 @@
 use std::{
     cell::RefCell,
     panic::{self, AssertUnwindSafe},
-    sync::Arc,
     thread,
 };
 
 use ebbpool_core::{
-    Config, CriticalSectionLock, Held, Instant, ParkReason, Parker, Platform, Pool, PoolHandle,
-    Port, SpawnError, State, ThreadSpawner, UnrunJobs, WorkerId, capacities,
+    Alarm, Config, CriticalSectionLock, HeapPool, Held, Instant, ParkReason, Parker, Platform,
+    Pool, PoolHandle, Port, SpawnError, State, ThreadSpawner, UnrunJobs, WorkerId, capacities,
 };
 use ebbpool_host_tests::Fates;
 
@@ -22,18 +21,20 @@ thread_local! {
 struct Chip;
 
 impl Parker for Chip {
-    type Thread = thread::ThreadId;
+    type Sleeper = ();
     type Wakeups = ();
 
-    fn current(&self) -> thread::ThreadId {
-        thread::current().id()
+    fn sleeper(&self) {}
+
+    fn thread_id(&self) -> usize {
+        CALLED_BY_CLOCK.with(|own| std::ptr::from_ref(own).addr())
     }
 
-    fn park(&self, _: &thread::ThreadId, _: Option<Instant>, _: ParkReason) {
+    fn park(&self, (): &(), _: Option<&Alarm>, _: ParkReason) {
         thread::yield_now();
     }
 
-    fn unpark(&self, _: &thread::ThreadId, (): &mut (), _: Held<'_>) {}
+    fn unpark(&self, (): &(), (): &mut (), _: Held<'_>) {}
 
     fn flush(&self, (): ()) {}
 
@@ -63,14 +64,14 @@ impl Port for Chip {
     type Platform = Self;
     type Storage =
         capacities!(workers: 1, queue: 4, closure_bytes: 16, stack_bytes: 0, timing: true);
-    type Shared = Arc<Pool<Self>>;
+    type Shared = HeapPool<Self>;
     type Unrun = UnrunJobs<Self>;
 }
 
-fn start() -> (Arc<Pool<Chip>>, PoolHandle<Chip>) {
-    let pool = Arc::new(Pool::new(Chip, CriticalSectionLock));
+fn start() -> (HeapPool<Chip>, PoolHandle<Chip>) {
+    let pool = HeapPool::new(|_| Chip);
     Pool::<Chip>::start(&pool, "chip".into(), &Config::new().timing(true), 1).unwrap();
-    (Arc::clone(&pool), Pool::handle(pool))
+    (pool.clone(), Pool::handle(pool))
 }
 
 #[test]

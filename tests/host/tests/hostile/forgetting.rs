@@ -46,7 +46,7 @@ fn a_scope_waits_for_tasks_whose_handles_are_forgotten() {
         let borrower = || OnDrop(|| _ = dropped.fetch_add(1, SeqCst));
         let busy = occupy(&pool, 1);
         pool.scope(|scope| {
-            // Two are queued, and two run here.
+            // Two are queued, and two go over the bound.
             (0..4).for_each(|_| forget(scope.spawn(owning(borrower()))));
             drop(busy);
         });

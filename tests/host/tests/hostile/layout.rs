@@ -14,7 +14,8 @@ use std::{
 use ebbpool::{Builder, Cancel, Job, Policy, Queue, Scope, TaskHandle, ThreadPool};
 use ebbpool_host_tests::occupy;
 
-const INLINE: usize = size_of::<[usize; 5]>();
+/// The largest closure that is not boxed.
+const INLINE: usize = 512;
 
 /// `N` bytes with the alignment of `A`. It checks both as it drops.
 struct Cargo<A: Tallied, const N: usize>([A; 0], [u8; N]);
@@ -157,7 +158,7 @@ fn closures_of_every_size_keep_their_order_and_captures_in_one_long_queue() {
     }
     let (pool, next) = (ThreadPool::single(), Arc::default());
     let busy = occupy(&pool, 1);
-    let sizes = [give::<0>, give::<1>, give::<2>, give::<3>, give::<4>, give::<5>];
+    let sizes = [give::<0>, give::<1>, give::<2>, give::<5>, give::<62>, give::<63>, give::<130>];
     let mut random = fastrand::Rng::with_seed(1);
     let mut between = Vec::new();
     for number in 0..1000 {
@@ -193,6 +194,6 @@ fn scoped_tasks_of_any_size_keep_their_captures_when_several_threads_spawn() {
 }
 
 #[test]
-fn a_pool_handle_is_two_words_so_a_task_that_holds_one_stays_inline() {
+fn a_pool_handle_is_two_words() {
     assert_eq!(size_of::<ebbpool::PoolHandle>(), size_of::<[usize; 2]>());
 }

@@ -1,7 +1,9 @@
 //! The pool against awkward types, misbehaving closures and a failing platform.
 
+mod coroutines;
 mod critical_section;
 mod factory;
+mod false_forks;
 mod forgetting;
 mod layout;
 mod limits;

@@ -1,20 +1,21 @@
 //! What a pool asks of its port. A port is safe code, so a careless one may break its pool but not
 //! memory.
 
-use std::{panic, sync::Arc, time::Duration};
+use std::{panic, time::Duration};
 
 use ebbpool_core::{ConfigError, Policy, Pool, WorkerId};
 use ebbpool_host_tests::careless::{Careless, HOLDS};
 
 /// Submits `tasks` and runs them in a row, as the pool's worker. Counts the holds.
 fn holds_for(tasks: u64) -> usize {
+    HOLDS.set(0);
     let pool = Careless::pool();
-    let handle = Pool::<Careless>::handle(Arc::clone(&pool));
+    let handle = Pool::<Careless>::handle(pool.clone());
     (0..tasks).for_each(|_| _ = handle.execute(|| ()).unwrap());
     handle.shutdown();
     Pool::<Careless>::run_worker(&pool, WorkerId::new(0));
     assert_eq!(handle.stats().completed, tasks);
-    HOLDS.take()
+    HOLDS.get()
 }
 
 #[test]
@@ -28,20 +29,6 @@ fn by_default_a_pool_has_no_handler() {
     assert_eq!(pool.set_policy(Policy::Custom), Err(ConfigError::NoHandler));
     let waited = panic::catch_unwind(|| pool.await_termination(Duration::MAX));
     assert_eq!(waited.unwrap_err().downcast_ref(), Some(&"this port cannot sleep"));
-}
-
-#[test]
-fn a_pool_that_was_moved_keeps_its_tasks() {
-    let old = Careless::pool();
-    let ran = Arc::new(());
-    let held = Arc::clone(&ran);
-    drop(Pool::<Careless>::handle(Arc::clone(&old)).submit(|| drop(held)).unwrap());
-    let (mut old, mut new) = (old, Careless::pool());
-    std::mem::swap(Arc::get_mut(&mut old).unwrap(), Arc::get_mut(&mut new).unwrap());
-    drop(old);
-    Pool::<Careless>::handle(Arc::clone(&new)).shutdown();
-    Pool::<Careless>::run_worker(&new, WorkerId::new(0));
-    assert_eq!(Arc::strong_count(&ran), 1);
 }
 
 #[test]
