@@ -55,6 +55,7 @@ impl<S: Storage, K: Spawner> TestPool<S, K> {
             scheduler: None,
             patience: None,
             turn_limit: None,
+            seed: None,
             hooks: None,
             handler: None,
         }
@@ -69,6 +70,7 @@ pub struct TestBuilder<S: Storage = Growing, K: Spawner = OnDemand> {
     scheduler: Option<Arc<Scheduler>>,
     patience: Option<Duration>,
     turn_limit: Option<u64>,
+    seed: Option<u64>,
     hooks: Option<Box<dyn Hooks + Send>>,
     handler: Option<Arc<Handler<S, K>>>,
 }
@@ -139,6 +141,28 @@ impl<S: Storage, K: Spawner> TestBuilder<S, K> {
         self
     }
 
+    /// Runs the threads in a random order, which is the same each time for one `seed`. It holds for
+    /// every pool on the clock. Run a test with many seeds to find what depends on the order.
+    ///
+    /// A thread's turn can then end inside any call of the pool, and so can the test's: a task may have
+    /// run by the time that `submit` returns. Time still passes only while every thread waits. Do not
+    /// hold an ordinary mutex across a call of the pool; use a [`Mutex`](super::Mutex).
+    ///
+    /// ```
+    /// use ebbpool::{Config, testing::TestPool};
+    ///
+    /// let first_to_finish = |seed| {
+    ///     let pool: TestPool = TestPool::builder().seed(seed).build(Config::new().max_size(2)).unwrap();
+    ///     pool.invoke_any(["ebb", "flow"].map(|word| move || word)).unwrap()
+    /// };
+    /// assert_eq!(first_to_finish(7), first_to_finish(7));
+    /// assert!((0..100).any(|seed| first_to_finish(seed) != first_to_finish(7)));
+    /// ```
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = Some(seed);
+        self
+    }
+
     /// Makes the pool and [starts](TestPool::start) it.
     ///
     /// # Errors
@@ -157,6 +181,9 @@ impl<S: Storage, K: Spawner> TestBuilder<S, K> {
     /// [settles](TestPool::settle) the clock.
     pub fn unstarted(self) -> TestPool<S, K> {
         let scheduler = self.scheduler.unwrap_or_else(Scheduler::new);
+        if let Some(seed) = self.seed {
+            scheduler.set_seed(seed);
+        }
         let group = scheduler.add_group(self.patience, self.turn_limit);
         let pool = Simulator::<K>::pool::<S>(scheduler, group, self.name, self.tick, self.hooks);
         if let Some(handler) = self.handler {

@@ -31,6 +31,7 @@ mod mutex;
 mod pool;
 mod port;
 mod scheduler;
+mod shuffle;
 
 pub use ebbpool_core::{Growing, Hooks, Port, Storage, capacities};
 

@@ -172,6 +172,7 @@ impl<K: Spawner> Parker for Simulator<K> {
         interrupt::note_thread_call();
         // The caller is in the middle of a call. Its test fails when its turn ends.
         drop(self.scheduler.check_caller());
+        self.scheduler.offer_turn();
     }
 
     fn now(&self) -> Instant {

@@ -4,6 +4,8 @@
 //!    ends.
 //! 2. Threads run in the order that they became ready. The test resumes when none is.
 //! 3. The clock moves only when no thread is ready, and then to the earliest deadline.
+//! 4. With a seed, any ready thread may be next, and a turn may also end when the thread has released
+//!    a pool's lock. That goes for the test's turn too.
 
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
@@ -18,7 +20,7 @@ use std::{
 
 use ebbpool_core::{Instant, SpawnError};
 
-use super::failure::Failure;
+use super::{failure::Failure, shuffle::Shuffle};
 
 /// A thread on one clock. Workers count from 1, in the order that they were started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,6 +74,7 @@ struct Table {
     groups: Vec<Group>,
     threads: BTreeMap<ThreadId, Thread>,
     ready: VecDeque<ThreadId>,
+    shuffle: Option<Shuffle>,
     /// In the order that they went to sleep, each with its deadline.
     asleep: Vec<(ThreadId, Option<Instant>)>,
     /// Threads that were stopped at the start of a task, longest held first.
@@ -127,6 +130,7 @@ impl Scheduler {
             groups: Vec::new(),
             threads: BTreeMap::new(),
             ready: VecDeque::new(),
+            shuffle: None,
             asleep: Vec::new(),
             held: Vec::new(),
             mutex_waits: BTreeMap::new(),
@@ -157,6 +161,10 @@ impl Scheduler {
         table.turn_limit = turn_limit.unwrap_or(table.turn_limit);
         table.groups.push(Group::default());
         GroupId(table.groups.len() - 1)
+    }
+
+    pub(super) fn set_seed(&self, seed: u64) {
+        lock(&self.table).shuffle = Some(Shuffle::new(seed));
     }
 
     pub(super) fn now(&self) -> Instant {
@@ -307,6 +315,25 @@ impl Scheduler {
         drop(self.switch(id, table));
     }
 
+    /// The caller has released a pool's lock. With a seed, other threads may run before it goes on. It
+    /// stays ready meanwhile, so the clock does not move.
+    pub(super) fn offer_turn(&self) {
+        let (id, mut table) = (self.current(), lock(&self.table));
+        let has_turn = table.running == id
+            && (id != TEST || table.test_thread == thread::current().id())
+            && !table.ready.is_empty();
+        if !has_turn || !table.shuffle.as_mut().is_some_and(Shuffle::ends_turn) {
+            return;
+        }
+        table.ready.push_back(id);
+        if id == TEST {
+            // The test is in the middle of a call, so a failure is left for its next wait.
+            self.lend_turn(table).ready.retain(|&ready| ready != TEST);
+        } else {
+            drop(self.switch(id, table));
+        }
+    }
+
     /// Waits until [`hand_mutex`](Self::hand_mutex) names the caller. It leaves the caller's token
     /// alone, which is the pool's. Only the test gets an error: a worker stays where it is.
     pub(super) fn wait_for_mutex(&self, owner: ThreadId) -> Result<(), Failure> {
@@ -404,6 +431,16 @@ impl Scheduler {
         table.test_thread = thread::current().id();
         table.horizon = horizon.min(END_OF_TIME).as_nanos().max(table.nanos);
         table.test_waits_for = awaited;
+        let table = self.lend_turn(table);
+        table.fatal.clone().map_or(Ok(()), Err)?;
+        if table.turns > table.turn_limit {
+            return Err(Failure::Restless { turns: table.turn_limit });
+        }
+        Ok(table)
+    }
+
+    /// Ends the test's turn, and waits for its next, or until a worker has used up its patience.
+    fn lend_turn<'a>(&self, mut table: Guard<'a>) -> Guard<'a> {
         self.end_turn(&mut table);
         while table.running != TEST {
             let (turns, patience) = (table.turns, table.patience);
@@ -417,11 +454,7 @@ impl Scheduler {
                 break;
             }
         }
-        table.fatal.clone().map_or(Ok(()), Err)?;
-        if table.turns > table.turn_limit {
-            return Err(Failure::Restless { turns: table.turn_limit });
-        }
-        Ok(table)
+        table
     }
 
     /// Ends a worker's turn, and waits for its next.
@@ -484,6 +517,9 @@ impl Table {
             let due = self.asleep.extract_if(.., |(_, at)| at.is_some_and(|at| at <= now));
             self.ready.extend(due.map(|(id, _)| id));
         }
-        self.ready.pop_front()
+        match &mut self.shuffle {
+            Some(shuffle) => shuffle.pick(&mut self.ready),
+            None => self.ready.pop_front(),
+        }
     }
 }
