@@ -4,16 +4,14 @@ use core::{
     fmt,
     ops::Deref,
     panic::{RefUnwindSafe, UnwindSafe},
-    time::Duration,
 };
 
 use super::{Pool, Port, Storage, StoreOf};
 use crate::{
     executor::Executor,
-    port::{Parker, ThreadSpawner},
+    port::ThreadSpawner,
     queue::Options,
     raw::{job::Class, named_ref::NamedRef},
-    types::time::Instant,
 };
 
 /// A way to use a pool, to clone and share. Dropping it does not shut the pool down.
@@ -21,9 +19,9 @@ use crate::{
 /// ```
 /// let pool = ebbpool::ThreadPool::new(2);
 /// let handle = pool.handle();
-/// let sum = std::thread::spawn(move || handle.submit(|| 2 + 2)?.join().map_err(Into::into));
-/// let sum: Result<i32, ebbpool::RunError> = sum.join().unwrap();
-/// assert_eq!(sum.unwrap(), 4);
+/// let other_thread = std::thread::spawn(move || handle.submit(|| 2 + 2).unwrap());
+/// let sum = other_thread.join().unwrap();
+/// assert_eq!(sum.join().unwrap(), 4);
 /// ```
 pub struct PoolHandle<P: Port>(pub(crate) <P::Shared as Sealed<P>>::Handle);
 
@@ -86,12 +84,6 @@ impl<P: Port> PoolHandle<P> {
     #[must_use]
     pub fn with_priority(&self, priority: i32) -> Self {
         Self(self.0.with_priority(priority))
-    }
-
-    /// The pool's clock, which never goes back. It counts from an arbitrary start, so compare two readings.
-    /// On a test pool it is the manual clock, and in firmware it moves in ticks.
-    pub fn now(&self) -> Duration {
-        self.executor().platform.now().since(Instant::ZERO)
     }
 }
 

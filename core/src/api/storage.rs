@@ -60,7 +60,10 @@ type Tables<K, const WORKERS: usize, const SLOTS: usize> =
 impl<K: Platform, const W: usize, const B: usize, const S: usize, const R: usize> Arrays<Fixed<K>>
     for Memory<Fixed<K>, Tables<K, W, S>, B, S, R>
 {
+    #[cfg(not(loom))]
     const NEW: Self = Self::new((Deque::new(), [const { Seat::VACANT }; W]));
+    #[cfg(loom)]
+    const NEW: Self = panic!("loom's atomics are not constants");
 
     #[inline]
     unsafe fn attach(&self, pool: &mut Guard<'_, Fixed<K>>) {

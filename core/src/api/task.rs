@@ -160,17 +160,21 @@ impl<T, P: Port> TaskHandle<T, P> {
         self.joinable.join(&self.pool.executor)
     }
 
-    /// Waits for at most `limit`, and says whether the task has finished. So that it keeps its limit,
-    /// a worker runs the task in place only if that is `Duration::MAX`.
+    /// Waits for at most `limit`, and says whether `join` would now return at once. So that it keeps its
+    /// limit, a worker runs the task in place only if that is `Duration::MAX`.
     pub fn wait_timeout(&self, limit: Duration) -> bool {
         let (pool, task) = (self.executor(), self.joinable.task());
         match limit {
-            Duration::MAX => task.is_finished() || pool.join(task).is_ok(),
+            Duration::MAX => {
+                task.is_finished()
+                    || pool.join(task).is_ok()
+                    || pool.wait_for_task(task, Instant::ZERO)
+            }
             _ => pool.wait_for_task(task, pool.after(nanos(limit))),
         }
     }
 
-    /// Whether `join` would return at once.
+    /// Whether the task has ended. One that `shutdown_now` has returned ends when its `Job` is run or dropped.
     #[inline]
     pub fn is_finished(&self) -> bool {
         self.joinable.task().is_finished()

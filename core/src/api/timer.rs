@@ -6,18 +6,25 @@ use embedded_hal::delay::DelayNs;
 
 use super::{PoolHandle, Port, Storage, TaskHandle, handle::Handle};
 use crate::{
+    port::Parker,
     raw::{job::Class, task::Period},
     shim::heap::boxed_if_large,
     types::{
         call::{Call, Plain, Repeatedly},
         context::delay,
         error::{RejectReason, Rejected},
-        time::{Repeat, nanos},
+        time::{Instant, Repeat, nanos},
     },
 };
 
 /// # Timers
 impl<P: Port> PoolHandle<P> {
+    /// The pool's clock, which never goes back. It counts from an arbitrary start, so compare two readings.
+    /// On a test pool it is the manual clock, and in firmware it moves in ticks.
+    pub fn now(&self) -> Duration {
+        self.executor().platform.now().since(Instant::ZERO)
+    }
+
     /// Runs `task` once `delay` has passed. Timers ignore the policy and the queue's capacity.
     ///
     /// A shutdown lets it come due, so dropping the pool waits for it. To prevent that, cancel it, make

@@ -10,7 +10,7 @@ use crate::{
     port::{Parker, ThreadSpawner, WorkerId},
     raw::{
         group::Group,
-        job::{Header, Location},
+        job::{Header, Job, Location},
         task::TaskRef,
         waiters::{Interest, List},
     },
@@ -53,10 +53,10 @@ impl<Q: Extension> Guard<'_, Q> {
         self.help_until(Want::Job(task), &|pool| !task.watch(pool.exclusive()))
     }
 
-    /// Says whether the task has finished by `until`. It runs nothing meanwhile.
+    /// Says whether the task has finished, or a stop has returned it, by `until`. It runs nothing meanwhile.
     pub(crate) fn wait_for_task(&mut self, task: &TaskRef<Q>, until: Instant) -> bool {
         self.wait_until(List::Joiners, Interest::about(task.topic()), until, &|pool| {
-            !task.watch(pool.exclusive())
+            pool.is_given_back(task) || !task.watch(pool.exclusive())
         })
     }
 
@@ -97,22 +97,28 @@ impl<Q: Extension> Guard<'_, Q> {
         if !self.may_help() {
             return Help::SLEEP;
         }
+        if let Some(job) = self.take_own_first_task(want.topic()) {
+            let terms = self.store.terms(&job);
+            self.run_in_place(job, terms);
+            return Help::LookAgain;
+        }
         let Want::Job(job) = want else { return Q::help(self, want) };
         let is_mine =
             self.platform().current_worker() == Some(WorkerId::new(job.ticket.get() as usize));
         match job.location() {
             Location::Running if is_mine => Help::GiveUp(JoinError::DEADLOCK),
-            // Only a start hook can wait for its own worker's first task.
-            Location::Seat if is_mine => {
-                if let Some(job) = self.unseat(job) {
-                    let terms = self.store.terms(&job);
-                    self.run_in_place(job, terms);
-                }
-                Help::LookAgain
-            }
             Location::Timers => self.help_timer(job),
             _ => Q::help(self, want),
         }
+    }
+
+    /// Only a start or stop hook can wait for its own worker's first task.
+    fn take_own_first_task(&mut self, topic: usize) -> Option<Job<Q>> {
+        let worker = self.platform().current_worker()?;
+        let job = self.store.seats().get(worker.index())?.first_task.as_ref()?;
+        let is_wanted =
+            job.topic() == topic || job.group().is_some_and(|group| group.signal.is_inside(topic));
+        is_wanted.then(|| self.take_first_task(worker)).flatten()
     }
 
     fn help_timer(&mut self, job: &Header) -> Help {

@@ -220,11 +220,13 @@ impl<Q: Extension> Guard<'_, Q> {
     }
 
     /// For a thread that is about to read or end the pool, and must see the due timers as queued. To look
-    /// at a pool must not make it grow, so this starts no worker.
+    /// at a pool must not make it grow, so this starts a worker only where an earlier start has failed.
     pub(crate) fn catch_up(&mut self) {
         if self.has_alarm_rung() {
             self.fire_timers();
-            self.wake_idle();
+            if !self.wake_idle() && self.wants_worker(true) {
+                self.pass_on();
+            }
             Q::after_change(self);
         }
     }

@@ -186,7 +186,8 @@ impl<P: HostPort> Lane<P> {
         self.lock().is_some_and(|mut pool| pool.wait_for_idle_lane(&self.spec, until))
     }
 
-    /// Cancels its queued tasks and its timers, and interrupts those that run. The lane can be used again at once.
+    /// Cancels its queued tasks and its timers, and interrupts those that run. The lane can be used again at once,
+    /// also by a task that this has interrupted: one that schedules its own retry should first check for that.
     pub fn cancel_all(&self) {
         if let Some(mut pool) = self.lock() {
             pool.cancel_lane(self.spec.id);

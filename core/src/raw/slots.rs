@@ -48,6 +48,7 @@ impl<Q: Flavor, T: 'static, const BYTES: usize, const SLOTS: usize, const CELLS:
     Memory<Q, T, BYTES, SLOTS, CELLS>
 {
     const_unless_loom! {
+        #[cfg_attr(loom, expect(dead_code))]
         pub(crate) fn new(rest: T) -> Self {
             let (slots, cells) = (UnsafeCell::new(MaybeUninit::uninit()), UnsafeCell::new(MaybeUninit::uninit()));
             Self { is_lent: AtomicUsize::new(0), rest: UnsafeCell::new(rest), slots, cells }

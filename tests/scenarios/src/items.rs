@@ -93,7 +93,7 @@ fn of_two_delays_post_within_keeps_the_earlier<P: Port>(play: &mut Play<'_, P>) 
         for delay in delays {
             play.pool.post_within(play.stage.item(), delay).unwrap();
         }
-        play.rig.pass(MOMENT);
+        play.rig.pass(2 * MOMENT);
         play.expect_runs(runs, 0);
     }
 }

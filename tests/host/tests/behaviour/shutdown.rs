@@ -308,3 +308,12 @@ fn a_drop_on_one_of_its_own_workers_waits_for_nobody() {
     drop(other_worker);
     assert_terminates(&own);
 }
+
+#[test]
+fn a_timed_wait_for_a_returned_task_ends_at_once() {
+    let pool = ThreadPool::single();
+    let timer = pool.schedule(HOUR, || ()).unwrap();
+    let _returned = pool.shutdown_now();
+    assert!(timer.wait_timeout(HOUR) && timer.wait_timeout(std::time::Duration::MAX));
+    assert!(timer.join().unwrap_err().is_cancelled());
+}
