@@ -181,6 +181,5 @@ pub struct Wait {
     pub(crate) until: Instant,
     /// The submitter's number among those who have waited. It wraps.
     pub(crate) turn: usize,
-    #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
-    pub(crate) is_first: bool,
+    pub is_first: bool,
 }

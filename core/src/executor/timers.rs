@@ -210,7 +210,9 @@ impl<Q: Extension> Guard<'_, Q> {
                 // One to a critical section, so that interrupts never wait long.
                 self.unlocked(|| ());
             }
-            let is_due = self.store.first_due() <= now.min(self.ending.horizon());
+            // A stop has set the queue aside, and gives back the timers from where they are.
+            let is_due = !self.ending.was_stopped
+                && self.store.first_due() <= now.min(self.ending.horizon());
             let Some(job) = is_due.then(|| self.store.pop_timer()).flatten() else { break };
             self.notify_helpers(job.topic());
             self.push_without_room(job);

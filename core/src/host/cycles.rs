@@ -7,7 +7,6 @@ use super::store::Heap;
 use crate::{executor::Guard, port::Platform, types::time::Instant};
 
 #[derive(PartialEq)]
-#[cfg_attr(not(feature = "std"), expect(dead_code))]
 pub(super) enum Waited {
     /// The wait is over, or its time is up.
     Over,

@@ -102,7 +102,7 @@ pub struct Options<'a, Q: Store> {
     pub(crate) name: Option<&'static str>,
     pub(crate) priority: i32,
     pub(crate) class: Class,
-    pub(crate) extra: Q::Extra<'a>,
+    pub extra: Q::Extra<'a>,
 }
 
 impl<Q: Store> Clone for Options<'_, Q> {

@@ -23,7 +23,6 @@ pub struct Group {
     failure: LockCell<Option<JoinError>>,
     has_failure: AtomicBool,
     /// The storage's own.
-    #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
     pub(crate) index: Word,
 }
 

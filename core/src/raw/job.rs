@@ -71,7 +71,6 @@ pub(crate) enum Location {
 /// How the pool treats a job. The last two take no room in the queue.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 #[repr(u8)]
-#[cfg_attr(not(feature = "alloc"), expect(dead_code))]
 pub enum Class {
     /// The only class that `DiscardOldest` may drop.
     Plain,

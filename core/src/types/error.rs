@@ -172,6 +172,7 @@ impl<F> Rejected<F> {
         Self { task: SyncWrapper::new(task), error }
     }
 
+    #[cfg(feature = "alloc")]
     #[inline]
     pub(crate) fn map<G>(self, change: impl FnOnce(F) -> G) -> Rejected<G> {
         Rejected::new(change(self.task.into_inner()), self.error)

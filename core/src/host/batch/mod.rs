@@ -9,7 +9,6 @@ use crate::{
     api::{PoolHandle, Port, ScopedHandle},
     executor::{Help, Want},
     port::ThreadSpawner,
-    raw::job::Location,
     types::context::{Context, Signal},
 };
 
@@ -56,19 +55,6 @@ fn help_in_order<'a, T: 'a, P: Port>(
             && matches!(pool.lock().help(Want::Job(task)), Help::LookAgain)
         {}
     }
-}
-
-/// Has a worker run a task of its batch in place, if that is still queued, and says whether to look again.
-///
-/// A reader that only joined the results in order would do no work: another worker takes each task as it finishes
-/// the one before.
-fn run_if_queued<T, P: Port>(handle: &ScopedHandle<'_, T, P>) -> bool {
-    handle.in_pool().is_some_and(|(pool, task)| {
-        task.location() == Location::Queue
-            && pool.platform.current_worker().is_some()
-            && !pool.platform.is_forked()
-            && matches!(pool.lock().help(Want::Job(task)), Help::LookAgain)
-    })
 }
 
 /// Cancels the tasks that have not started, and only then interrupts the others. The newest go first, so that no
