@@ -41,6 +41,7 @@
 //! Code that takes a [`PoolHandle<impl HostPort>`](HostPort) also runs on the manual clock of the `testing`
 //! feature. Code that takes a [`PoolHandle<impl Port>`](Port) runs in firmware too, but has no lanes or deadlines.
 
+mod adaptive;
 #[cfg(not(doc))]
 mod aliases;
 mod builder;
