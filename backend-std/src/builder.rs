@@ -10,7 +10,11 @@ use std::{
 use ebbpool_core::{Config, ConfigError, Outcome, Policy, Pool, Queue};
 
 use crate::{
-    OsThreads, Overflow, ThreadPool, callbacks::HookClosures, factory::Factory, port::Host,
+    OsThreads, Overflow, ThreadPool,
+    adaptive::{self, Adaptive},
+    callbacks::HookClosures,
+    factory::Factory,
+    port::Host,
 };
 
 /// The max size of a cached pool. With many more threads, std may abort the process.
@@ -43,6 +47,7 @@ type Handler = dyn Fn(Overflow<'_, OsThreads>) + Send + Sync;
 pub struct Builder {
     config: Config,
     name: Option<String>,
+    is_adaptive: bool,
     stack_size: Option<usize>,
     hooks: Option<HookClosures>,
     handler: Option<Arc<Handler>>,
@@ -79,6 +84,14 @@ impl Builder {
     /// the pool grows past its core size only when the queue is full. It is on unless a queue is named.
     pub fn grow_first(self, grow_first: bool) -> Self {
         self.configure(|config| config.grow_first(grow_first))
+    }
+
+    /// Lets the pool find its own size, between the core size and the max size: see
+    /// [`ThreadPool::adaptive`]. Those then default to the number of processors and 512, and naming
+    /// one does not set the other.
+    pub fn adaptive(mut self, is_adaptive: bool) -> Self {
+        self.is_adaptive = is_adaptive;
+        self
     }
 
     /// Where tasks wait.
@@ -220,7 +233,13 @@ impl Builder {
         if let Some(handler) = self.handler {
             pool.share_handler(handler);
         }
-        Pool::<OsThreads>::start(&pool, name.into(), &self.config, cpus)?;
+        if self.is_adaptive {
+            let (sizes, sizer) =
+                ((cpus, adaptive::DEFAULT_MAX_SIZE), Box::new(Adaptive::new(cpus)));
+            Pool::<OsThreads>::start_adaptive(&pool, name.into(), &self.config, sizes, sizer)?;
+        } else {
+            Pool::<OsThreads>::start(&pool, name.into(), &self.config, cpus)?;
+        }
         Ok(ThreadPool::own(pool))
     }
 
@@ -243,6 +262,7 @@ impl fmt::Debug for Builder {
         f.debug_struct("Builder")
             .field("name", &self.name)
             .field("config", &self.config)
+            .field("adaptive", &self.is_adaptive)
             .finish_non_exhaustive()
     }
 }

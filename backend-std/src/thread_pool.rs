@@ -73,6 +73,22 @@ impl ThreadPool {
         Self::builder().max_size(workers).build_preset()
     }
 
+    /// A pool that finds its own size, from one thread a processor up to 512. It grows while tasks are
+    /// queued and more threads finish more of them, and shrinks when fewer would do. If every worker
+    /// is stuck it keeps growing, more and more slowly. [`Builder::adaptive`] takes other bounds.
+    ///
+    /// ```
+    /// use std::{thread, time::Duration};
+    ///
+    /// let pool = ebbpool::ThreadPool::adaptive();
+    /// let request = |_| thread::sleep(Duration::from_millis(10));
+    /// assert_eq!(pool.map(0..500, request).count(), 500);
+    /// ```
+    #[must_use]
+    pub fn adaptive() -> Self {
+        Self::builder().adaptive(true).build_preset()
+    }
+
     /// A builder with the defaults.
     pub fn builder() -> Builder {
         Builder::default()

@@ -4,7 +4,7 @@ use std::{mem, time::Duration};
 
 use super::reading::Reading;
 
-const PERIOD: Duration = Duration::from_millis(500);
+pub(super) const PERIOD: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Default)]
 pub(super) struct Slack {
