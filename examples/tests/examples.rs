@@ -128,3 +128,41 @@ fn tide_draws_the_pool_growing_and_ebbing_to_its_core_size() {
     assert!(drawing.contains("queue │▒"), "{drawing}");
     assert!(drawing.lines().nth_back(1).unwrap().starts_with("workers │░░      │ 2"), "{drawing}");
 }
+
+#[test]
+#[cfg(unix)]
+fn jobs_saves_what_ctrl_c_left_unfinished_and_the_next_run_delivers_it() {
+    use std::{
+        io::{BufRead, BufReader, Write},
+        process::Stdio,
+    };
+
+    use rustix::process::{Pid, Signal, kill_process};
+
+    const JOBS: &str = "ash 1\nash 2\nash 3\nelm 4\n";
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("jobs.txt");
+    fs::write(&file, JOBS).unwrap();
+    let start_paused = || {
+        let mut jobs = example("jobs");
+        jobs.arg("--paused").arg(&file).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut jobs = jobs.spawn().unwrap();
+        let mut log = BufReader::new(jobs.stdout.take().unwrap()).lines().map(Result::unwrap);
+        assert_eq!(log.next().unwrap(), "4 jobs");
+        (jobs, log)
+    };
+
+    let (mut jobs, log) = start_paused();
+    kill_process(Pid::from_child(&jobs), Signal::INT).unwrap();
+    assert_eq!(Vec::from_iter(log), ["4 unfinished"]);
+    assert!(jobs.wait().unwrap().success());
+    assert_eq!(fs::read_to_string(&file).unwrap(), JOBS);
+
+    let (mut jobs, log) = start_paused();
+    writeln!(jobs.stdin.as_ref().unwrap(), "resume").unwrap();
+    let mut delivered = Vec::from_iter(log.filter(|line| line.ends_with(": ok")));
+    delivered.sort();
+    assert_eq!(delivered, ["ash 1: ok", "ash 2: ok", "ash 3: ok", "elm 4: ok"]);
+    assert!(jobs.wait().unwrap().success());
+    assert_eq!(fs::read_to_string(&file).unwrap(), "");
+}
