@@ -2,6 +2,7 @@
 //!
 //!     cargo run --release --manifest-path benches/Cargo.toml -- --help
 
+mod adaptive;
 mod chart;
 mod machine;
 mod measure;
@@ -51,6 +52,10 @@ struct Options {
 /// Reports that are no rows.
 #[derive(Subcommand)]
 enum Report {
+    /// The adaptive pool beside the best fixed size.
+    Adaptive(adaptive::Options),
+    #[command(hide = true)]
+    Neighbour,
     /// How the cost of adding and cancelling grows with the backlog.
     Scale {
         /// Runs one case, in this process.
@@ -66,6 +71,8 @@ fn main() -> ExitCode {
 
 fn run(options: &Options) -> Result<(), Box<dyn Error>> {
     match &options.report {
+        Some(Report::Adaptive(options)) => adaptive::report(options)?,
+        Some(Report::Neighbour) => adaptive::neighbours::be_one()?,
         Some(Report::Scale { case: None }) => scale::report(),
         Some(Report::Scale { case: Some(case) }) => {
             let usage = "a case is queued|priority|timers,newest|oldest|random,SIZE";
