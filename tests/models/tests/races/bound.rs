@@ -1,7 +1,7 @@
 //! Going over the bound. Under loom a submitter pauses four tasks past it.
 
 use ebbpool_core::{Admission, Config, Policy, Queue};
-use ebbpool_models::{Count, TestPool, Token, model};
+use ebbpool_models::{Count, TestPool, model};
 use loom::sync::Mutex;
 
 const FULL_AT_ONCE: Config = Config::new().queue(Queue::HandOff).policy(Policy::Block);
@@ -71,21 +71,13 @@ fn a_pause_ends_though_the_worker_waits_for_the_spawner() {
 }
 
 #[test]
-fn a_pause_ends_when_the_last_worker_that_could_drain_the_queue_pauses_too() {
+fn the_last_worker_that_could_drain_the_queue_does_not_pause() {
     model(|| {
-        let (pool, resumed) = (TestPool::new(FULL_AT_ONCE), Token::default());
-        let (inner, queued) = (pool.handle(), Token::default());
-        pool.scope(|scope| {
-            scope.spawn(|| {
-                queued.take();
-                inner.execute(|| ()).unwrap();
-                resumed.take();
-            });
-            (0..3).for_each(|_| _ = scope.spawn(|| ()));
-            queued.leave();
-            scope.spawn(|| ());
-            resumed.leave();
-        });
+        let (pool, runs) = (TestPool::new(FULL_AT_ONCE), Count::default());
+        let (inner, count) = (pool.handle(), runs.clone());
+        let flood = move || (0..6).for_each(|_| _ = inner.execute(count.task()).unwrap());
+        pool.submit(flood).unwrap().join().unwrap();
         pool.end();
+        assert_eq!(runs.get(), 6);
     });
 }

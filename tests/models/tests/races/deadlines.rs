@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use ebbpool_core::{Admission, Config, Interrupted, Policy, Queue};
-use ebbpool_models::{Count, TICK, TestPool, Token, model};
+use ebbpool_models::{Count, TICK, TestPool, Token, in_one_order, model};
 
 #[test]
 fn a_task_whose_deadline_passes_as_it_is_taken_runs_or_expires() {
@@ -60,5 +60,18 @@ fn a_blocked_submitter_gives_up_at_its_deadline() {
         assert_eq!(submitter.join().unwrap(), Admission::Discarded);
         release.leave();
         pool.end();
+    });
+}
+
+#[test]
+fn a_task_that_nobody_joins_gives_up_its_room_at_the_deadline() {
+    model(|| {
+        let pool = TestPool::new(Config::new().queue(Queue::Bounded(1)).policy(Policy::Block));
+        let release = in_one_order(|| pool.occupy());
+        pool.with_deadline(TICK).execute(|| ()).unwrap();
+        pool.clock().tick();
+        pool.execute(|| ()).unwrap();
+        assert_eq!(pool.stats().expired, 1);
+        in_one_order(|| (release.leave(), pool.end()));
     });
 }

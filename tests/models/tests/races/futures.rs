@@ -117,16 +117,12 @@ fn unpolled(pool: &TestPool, count: usize) -> Vec<impl Future + use<>> {
 
 #[test]
 fn futures_that_are_not_polled_hold_up_no_other() {
-    // A free place wakes eight. The rest are woken once the worker has stayed idle for a while.
     for count in [1, 8] {
         model(move || {
             let pool = TestPool::new(HAND_OFF);
             let release = pool.occupy();
             let ahead = in_one_order(|| unpolled(&pool, count));
             let next = pool.race(|pool| block_on(pool.run(|| 7)).unwrap());
-            if count == 8 {
-                pool.clock().hurry();
-            }
             release.leave();
             assert_eq!(next.join().unwrap(), 7);
             in_one_order(|| (drop(ahead), pool.end()));

@@ -86,14 +86,16 @@ fn a_periodic_item_ends_with_a_shutdown_that_comes_as_it_runs() {
 fn a_worker_that_waits_for_a_delayed_item_learns_of_its_new_time() {
     for delay in [None, Some(TICK)] {
         model(move || {
-            let (pool, (item, runs)) = (TestPool::new(Config::new()), counted_item());
-            let (inner, (done, is_done)) = (pool.handle(), Token::pair());
+            let (pool, (ran, has_run)) = (TestPool::new(Config::new()), Token::pair());
+            let (inner, item) = (pool.handle(), item(move || ran.leave()));
             pool.post_after(item, LATER).unwrap();
-            pool.execute(move || (inner.wait_for(item, Duration::MAX), done.leave()).1).unwrap();
+            let waiter = pool.submit(move || inner.wait_for(item, Duration::MAX)).unwrap();
             delay.map_or_else(|| pool.post(item), |delay| pool.post_after(item, delay)).unwrap();
             pool.clock().tick();
-            is_done.take();
-            assert_eq!(runs.get(), 1);
+            has_run.take();
+            // A post leaves the delay in place.
+            assert_eq!(pool.withdraw(item), delay.is_none());
+            assert!(waiter.join().unwrap());
             pool.end();
         });
     }

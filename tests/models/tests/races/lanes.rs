@@ -105,18 +105,14 @@ fn a_worker_that_joins_a_task_in_a_busy_lane_runs_it_when_no_other_can() {
 }
 
 #[test]
-fn a_task_that_waits_behind_one_on_its_caller_outlasts_a_shutdown() {
+fn under_caller_runs_a_lane_s_submitter_waits_for_room() {
     model(|| {
         let pool = TestPool::new(Config::new().queue(Queue::HandOff).policy(Policy::CallerRuns));
-        let (lane, release, runs) = (pool.lane(1), pool.occupy(), Count::default());
-        let (inner, task) = (lane.clone(), runs.task());
-        let admission = lane.execute(move || {
-            assert_eq!(inner.execute(task).unwrap(), Admission::Accepted);
-            inner.shutdown();
-            release.leave();
-        });
-        assert_eq!(admission.unwrap(), Admission::RanOnCaller);
+        let (lane, [first, second]) = (pool.lane(1), steps());
+        lane.execute(first).unwrap();
+        assert_eq!(lane.execute(second).unwrap(), Admission::Accepted);
+        pool.wait_idle();
+        assert_eq!(pool.stats().completed, 2);
         pool.end();
-        assert_eq!(runs.get(), 1);
     });
 }

@@ -1,11 +1,11 @@
-//! Races between the threads round the state machine.
+//! Races between a pool's threads.
 #![cfg(loom)]
 
 mod admission;
 mod blocking;
 mod bound;
-mod buffers;
 mod deadlines;
+mod deques;
 mod ending;
 mod flags;
 mod futures;

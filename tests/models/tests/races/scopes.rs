@@ -97,3 +97,20 @@ fn a_cancel_reaches_a_task_that_is_being_spawned() {
         });
     }
 }
+
+#[test]
+fn cancelling_a_task_interrupts_the_scope_that_it_opens() {
+    model(|| {
+        let (pool, (started, has_started)) = (TestPool::new(Config::new()), Token::pair());
+        let inner = pool.handle();
+        let owner = pool.submit(move || {
+            started.leave();
+            inner.scope(|scope| scope.spawn_with(|context| context.sleep(Duration::MAX)).join())
+        });
+        let owner = owner.unwrap();
+        has_started.take();
+        owner.cancel();
+        assert_eq!(owner.join().unwrap().unwrap(), Err(Interrupted));
+        pool.end();
+    });
+}

@@ -10,7 +10,6 @@ fn an_earlier_timer_reaches_the_watcher_as_it_falls_asleep() {
     model(|| {
         let pool = TestPool::new(Config::new());
         let late = pool.schedule(LATER, || ()).unwrap();
-        // A join would prove nothing, since any hold of the lock fires the timers that are due.
         let (ran, has_run) = Token::pair();
         pool.schedule(TICK, move || ran.leave()).unwrap();
         pool.clock().tick();

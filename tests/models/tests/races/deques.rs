@@ -1,9 +1,9 @@
-//! The buffers that take scoped tasks past the pool's lock. They open once both workers are busy.
+//! The deques that take scoped tasks past the pool's lock. A pool of one worker has none.
 
 use std::sync::Arc;
 
-use ebbpool_core::{Cancel, Config, Scope};
-use ebbpool_models::{Count, Loom, TestPool, Token, in_one_order, model};
+use ebbpool_core::{Cancel, Config};
+use ebbpool_models::{Count, TestPool, Token, in_one_order, model};
 use loom::cell::Cell;
 
 /// A pool of two workers, each busy until its token is left.
@@ -20,11 +20,6 @@ fn busy_pool() -> (TestPool, [Arc<Token>; 2]) {
     })
 }
 
-/// A scoped task that the machine queues opens the buffers. This one then leaves no trace.
-fn open_buffers<'scope>(scope: &'scope Scope<'scope, '_, Loom>) {
-    in_one_order(|| assert_eq!(scope.spawn(|| ()).cancel(), Cancel::Removed));
-}
-
 fn end(pool: TestPool, releases: &[Arc<Token>]) {
     releases.iter().for_each(|release| release.leave());
     pool.end();
@@ -35,7 +30,6 @@ fn a_task_spawned_as_a_worker_goes_idle_runs() {
     model(|| {
         let ((pool, releases), runs) = (busy_pool(), Count::default());
         pool.scope(|scope| {
-            open_buffers(scope);
             releases[0].leave();
             scope.spawn(runs.task());
         });
@@ -63,11 +57,10 @@ fn a_task_that_a_worker_spawns_as_the_other_goes_idle_reaches_that_one() {
 }
 
 #[test]
-fn a_task_spawned_as_the_buffers_are_gathered_is_counted_and_runs() {
+fn a_task_spawned_as_another_is_submitted_is_counted_and_runs() {
     model(|| {
         let ((pool, releases), runs) = (busy_pool(), Count::default());
         pool.scope(|scope| {
-            open_buffers(scope);
             let other = pool.race(|pool| pool.execute(|| ()).unwrap());
             scope.spawn(runs.task());
             other.join().unwrap();
@@ -84,7 +77,6 @@ fn a_task_spawned_as_the_pool_stops_is_run_by_its_owner() {
     model(|| {
         let ((pool, releases), runs) = (busy_pool(), Count::default());
         let stopper = pool.scope(|scope| {
-            open_buffers(scope);
             let stopper = pool.race(|pool| pool.shutdown_now().len());
             scope.spawn(runs.task());
             stopper
@@ -95,11 +87,10 @@ fn a_task_spawned_as_the_pool_stops_is_run_by_its_owner() {
 }
 
 #[test]
-fn a_buffered_task_cancelled_as_a_worker_takes_it_runs_unless_removed() {
+fn a_task_cancelled_as_a_worker_takes_it_runs_unless_removed() {
     model(|| {
         let ((pool, releases), runs) = (busy_pool(), Count::default());
         let is_removed = pool.scope(|scope| {
-            open_buffers(scope);
             let handle = scope.spawn(runs.task());
             releases[0].leave();
             handle.cancel() == Cancel::Removed
@@ -110,7 +101,7 @@ fn a_buffered_task_cancelled_as_a_worker_takes_it_runs_unless_removed() {
 }
 
 #[test]
-fn a_scope_cancelled_as_a_worker_fills_its_buffer_ends() {
+fn a_scope_cancelled_as_a_worker_fills_its_deque_ends() {
     model(|| {
         let ((pool, releases), drops) = (busy_pool(), Count::default());
         let started = Token::default();
@@ -136,15 +127,13 @@ fn a_scope_whose_last_task_ends_with_no_lock_outlasts_its_borrows() {
             let ((pool, releases), drops) = (busy_pool(), Count::default());
             let (mut borrowed, started) = (Cell::new(0), Token::default());
             pool.scope(|outer| {
-                // A worker's first task from its buffer always ends under the lock.
                 in_one_order(|| {
                     outer.spawn(|| ());
                     outer.spawn(|| (started.leave(), releases[0].take()));
                     releases[0].leave();
                     started.take();
                 });
-                open_buffers(outer);
-                // What the worker finds in its buffer after the inner scope's task.
+                // What the worker finds in its deque after the inner scope's task.
                 let borrowed = &mut borrowed;
                 pool.scope(|inner| {
                     let last = inner.spawn(|| {
@@ -164,7 +153,7 @@ fn a_scope_whose_last_task_ends_with_no_lock_outlasts_its_borrows() {
 }
 
 #[test]
-fn a_worker_joins_a_task_of_its_buffer_as_the_other_takes_it() {
+fn a_worker_joins_a_task_of_its_deque_as_the_other_takes_it() {
     model(|| {
         let ((pool, releases), runs) = (busy_pool(), Count::default());
         let inner = pool.handle();
