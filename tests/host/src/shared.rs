@@ -3,7 +3,7 @@
 use std::{env, fs, ops::Deref, panic, path::Path, sync::Mutex};
 
 use ebbpool_core::{Config, PoolHandle, Port};
-use ebbpool_scenarios::{Line, Replay, Replayed, Rig, Stage, scenarios};
+use ebbpool_scenarios::{Line, Replay, Replayed, Rig, Scenario, Stage, scenarios};
 
 /// Panics without a word from the panic hook.
 pub fn panic_quietly() -> ! {
@@ -71,7 +71,18 @@ where
     P: Port,
     R: Rig + Deref<Target = PoolHandle<P>>,
 {
-    for scenario in scenarios::<P>() {
+    run_each(scenarios(), new_pool);
+}
+
+/// Runs these scenarios, each on a new pool.
+pub fn run_each<P, R>(
+    scenarios: impl Iterator<Item = &'static Scenario<P>>,
+    new_pool: impl Fn(Config) -> R,
+) where
+    P: Port,
+    R: Rig + Deref<Target = PoolHandle<P>>,
+{
+    for scenario in scenarios {
         println!("{}", scenario.name);
         let Run { replay, rig } = &mut Run::new(new_pool(scenario.config));
         scenario.run(&replay.pool, replay.stage, rig);

@@ -61,7 +61,7 @@ fn an_item_s_delay_is_not_late_while_the_core_worker_blocks<P: Port>(play: &mut 
     play.occupy(1);
     play.pool.post_after(play.stage.item(), MOMENT).unwrap();
     // A clock that ticks adds a tick to the delay.
-    play.rig.pass(2 * MOMENT);
+    play.rig.pass(MOMENT);
     play.expect_runs(1, 1);
 }
 
@@ -93,7 +93,7 @@ fn of_two_delays_post_within_keeps_the_earlier<P: Port>(play: &mut Play<'_, P>) 
         for delay in delays {
             play.pool.post_within(play.stage.item(), delay).unwrap();
         }
-        play.rig.pass(2 * MOMENT);
+        play.rig.pass(MOMENT);
         play.expect_runs(runs, 0);
     }
 }

@@ -13,7 +13,7 @@ pub trait Rig {
     /// cannot tell when they have polls it, up to a time limit.
     fn settle(&mut self, is_expected: &mut dyn FnMut() -> bool) -> bool;
 
-    /// Lets at least `span` pass on the pool's clock.
+    /// Lets enough time pass for a delay of `span` to end. On a clock that ticks, that is a little more.
     fn pass(&mut self, span: Duration);
 
     /// Returns once an interrupt has called `handler`. Only the interrupt scenarios use it.

@@ -6,9 +6,9 @@ use ebbpool::{
     Config,
     testing::{Growing, OnDemand, Resident, Simulated, Spawner, Storage, TestPool},
 };
-use ebbpool_core::PoolHandle;
-use ebbpool_host_tests::shared::{panic_quietly, replay_traces, run_scenarios};
-use ebbpool_scenarios::Rig;
+use ebbpool_core::{Parker, Pool, PoolHandle};
+use ebbpool_host_tests::shared::{panic_quietly, replay_traces, run_each, run_scenarios};
+use ebbpool_scenarios::{Rig, interrupt_scenarios};
 
 use crate::support::*;
 
@@ -41,7 +41,11 @@ impl<S: Storage, K: Spawner> Rig for Settling<S, K> {
     }
 
     fn pass(&mut self, span: Duration) {
-        self.0.advance(span);
+        self.0.advance(span + Pool::platform_of(&self.0).resolution());
+    }
+
+    fn interrupt(&mut self, handler: &mut (dyn FnMut() + Send)) {
+        self.0.interrupt(|_| handler());
     }
 }
 
@@ -60,6 +64,13 @@ fn the_shared_scenarios_pass_in_each_storage_with_each_spawner() {
     run_scenarios(Settling::<Growing, OnDemand>::new);
     run_scenarios(Settling::<Fixed, OnDemand>::new);
     run_scenarios(Settling::<Fixed, Resident>::new);
+}
+
+#[test]
+fn the_interrupt_scenarios_pass_in_each_storage_with_each_spawner() {
+    run_each(interrupt_scenarios(), Settling::<Growing, OnDemand>::new);
+    run_each(interrupt_scenarios(), Settling::<Fixed, OnDemand>::new);
+    run_each(interrupt_scenarios(), Settling::<Fixed, Resident>::new);
 }
 
 #[test]
