@@ -185,14 +185,6 @@ impl<Q: Extension> Guard<'_, Q> {
     /// A job has left other than through a worker's loop.
     #[inline(never)]
     pub(crate) fn after_removal(&mut self) {
-        // The last worker stays for jobs that are not ready, past its keep-alive.
-        if self.store.queued() == 0
-            && self.alarm.is_none()
-            && self.live() == 1
-            && !self.may_stay_for_good()
-        {
-            self.wake_idle();
-        }
         self.review_idle_workers();
         self.pass_on();
         self.try_terminate();

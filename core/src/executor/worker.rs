@@ -204,7 +204,9 @@ impl<Q: Extension> Guard<'_, Q> {
 
     /// Wakes an idle worker that may now have no reason to stay. If it leaves, it wakes the next.
     pub(super) fn review_idle_workers(&mut self) {
-        if self.store.queued() == 0 && self.alarm.is_none() && !self.ctl().is_running() {
+        // The last worker stays for jobs that are not ready, past its keep-alive.
+        let may_go = !self.ctl().is_running() || (self.live() == 1 && !self.may_stay_for_good());
+        if may_go && self.store.queued() == 0 && self.alarm.is_none() {
             self.wake_idle();
         }
     }

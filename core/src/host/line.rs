@@ -45,7 +45,7 @@ impl<K: Platform> Guard<'_, Heap<K>> {
             return None;
         }
 
-        let (waiter, policy) = (self.line_up(task, request), self.settings.policy);
+        let (policy, waiter) = (self.settings.policy, self.line_up(task, request));
         let is_over = |pool: &Guard<'_, Heap<K>>| {
             !matches!(pool.store.waiters.all[waiter].standing, Standing::InLine(_))
                 || pool.settings.policy != policy
@@ -148,6 +148,7 @@ impl<K: Platform> Guard<'_, Heap<K>> {
         if self.store.waiters.in_line() > 0 && self.store.load() < capacity {
             let since = self.wait_start();
             self.store.admit_line(None, capacity, since);
+            self.store.review_lines_if_roomier(capacity);
         }
         while let Some(lane) = self.store.lanes.moved.pop() {
             self.announce_lane(lane, capacity);

@@ -1,5 +1,5 @@
-//! Where jobs wait. The executor knows its storage only as a [`Store`], so a new order for the queue
-//! is a change to a store and to nothing else.
+//! Where jobs wait. The executor knows its storage only as a [`Store`], so the order of the queue is
+//! the store's own affair.
 
 mod array;
 pub(crate) mod fixed;

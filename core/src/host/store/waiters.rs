@@ -5,7 +5,7 @@
 //! calls, and nothing depends on a future's being polled.
 
 use alloc::{collections::BTreeSet, vec::Vec};
-use core::task::Waker;
+use core::{iter::successors, task::Waker};
 
 use slab::Slab;
 
@@ -44,6 +44,8 @@ pub(crate) struct Turn {
 pub(crate) struct Waiters<Q: Flavor> {
     pub(crate) all: Slab<Waiter<Q>>,
     line: BTreeSet<Turn>,
+    /// The least free room at which a lane's line has been left waiting.
+    least_free: usize,
     /// Those whose standing has changed since the last announcement.
     pub(crate) to_tell: Vec<usize>,
     /// All that have been accepted. The executor's own count leaves them out.
@@ -51,8 +53,13 @@ pub(crate) struct Waiters<Q: Flavor> {
 }
 
 impl<Q: Flavor> Waiters<Q> {
-    pub(crate) const NEW: Self =
-        Self { all: Slab::new(), line: BTreeSet::new(), to_tell: Vec::new(), accepted: 0 };
+    pub(crate) const NEW: Self = Self {
+        all: Slab::new(),
+        line: BTreeSet::new(),
+        least_free: usize::MAX,
+        to_tell: Vec::new(),
+        accepted: 0,
+    };
 
     #[inline]
     pub(crate) fn in_line(&self) -> usize {
@@ -135,6 +142,9 @@ impl<K: Platform> Heap<K> {
                 .chain(entry.lane)
                 .find(|(_, lane)| lane.is_full(free))
                 .map(|(lane, _)| lane);
+            if line.or(full).is_some() {
+                self.waiters.least_free = self.waiters.least_free.min(free);
+            }
             match full {
                 _ if free == 0 => return true,
                 None => self.admit(waiter, since),
@@ -154,11 +164,20 @@ impl<K: Platform> Heap<K> {
         }
     }
 
+    /// A lane's share grows as the others' jobs leave, also while the lane itself stands still.
+    pub(crate) fn review_lines_if_roomier(&mut self, capacity: usize) {
+        if capacity.saturating_sub(self.load) > self.waiters.least_free {
+            self.waiters.least_free = usize::MAX;
+            self.review_lines();
+        }
+    }
+
     /// After a change of the capacity, a lane that was full may be so no longer.
     pub(super) fn review_lines(&mut self) {
-        self.lanes.moved.extend(
-            self.lanes.states.iter().filter(|(_, lane)| lane.is_awaited).map(|(index, _)| index),
-        );
+        let line = &self.waiters.line;
+        let first_from =
+            |lane| line.range(Turn { lane: Some(lane), serial: 0, entry: 0 }..).next()?.lane;
+        self.lanes.moved.extend(successors(first_from(0), |lane| first_from(lane + 1)));
         self.has_news = true;
     }
 

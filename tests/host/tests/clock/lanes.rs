@@ -378,3 +378,29 @@ fn invoke_any_on_a_lane_cancels_those_behind_the_winner() {
 fn a_limit_of_zero_is_a_panic() {
     let _ = pool(workers(1)).lane(0);
 }
+
+#[test]
+fn a_paused_lane_s_submitter_is_let_in_as_the_rest_of_the_queue_drains() {
+    let pool = pool(bounded(1, 8, Policy::Block));
+    let lane = ebbpool::Lane::new(&pool, 0);
+    load(&pool, 1, secs(1));
+    (0..3).for_each(|_| _ = lane.handle().execute(|| ()).unwrap());
+    load(&pool, 5, secs(1));
+    lane.handle().execute(|| ()).unwrap();
+    assert_eq!(pool.elapsed(), secs(2));
+}
+
+#[test]
+fn a_worker_that_stayed_for_a_paused_lane_retires_once_that_is_empty() {
+    let config = workers(2).grow_first(false).allow_core_timeout(true).keep_alive(secs(1));
+    let pool = pool(config);
+    let lane = ebbpool::Lane::new(&pool, 0);
+    let held = lane.handle().submit(|| ()).unwrap();
+    pool.advance(MINUTE);
+    load(&pool, 1, secs(1));
+    pool.settle();
+    assert_eq!(pool.stats().size, 2);
+    held.cancel();
+    pool.advance(MINUTE);
+    assert_eq!(pool.stats().size, 0);
+}
