@@ -11,6 +11,7 @@
 //!
 //! [`ThreadPool`] owns a pool, and its page has every method. [`Builder`] makes one with other sizes, a
 //! queue, a policy or hooks. A [`PoolHandle`] has the same methods, and can be cloned and shared.
+//! If you do not know how many threads you need, use [`ThreadPool::adaptive`].
 //!
 //! # Which method
 //!
