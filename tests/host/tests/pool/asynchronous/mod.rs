@@ -1,0 +1,4 @@
+//! Awaiting results, room and termination.
+
+mod awaiting_on_threads;
+mod futures;

@@ -1,0 +1,4 @@
+//! Tasks that go stale.
+
+mod expiry;
+mod stuck_workers;

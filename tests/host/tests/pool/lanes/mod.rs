@@ -1,0 +1,6 @@
+//! Lanes and keys.
+
+mod controls;
+mod key_limits;
+mod keyed;
+mod limits;

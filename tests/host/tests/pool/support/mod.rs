@@ -1,0 +1,6 @@
+//! What the tests share.
+
+pub mod clock;
+pub mod pairs;
+pub mod service;
+pub mod threads;
