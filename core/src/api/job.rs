@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use sync_wrapper::SyncWrapper;
+
 use super::{PoolHandle, Port, Storage, StoreOf, handle::Handle};
 use crate::{
     executor::{Extension, Guard, Unrun},
@@ -18,7 +20,7 @@ use crate::{
 /// it, or drop it, and then its handle reads as cancelled.
 pub struct Job<P: Port> {
     pool: P::Shared,
-    held: Option<Held<P>>,
+    held: SyncWrapper<Option<Held<P>>>,
     expiry: Instant,
 }
 
@@ -38,7 +40,7 @@ impl<P: Port> Job<P> {
     fn end(&mut self, runs: bool) {
         let executor = &self.pool.executor;
         let frame = Frame { expiry: self.expiry, ..Frame::undisturbed(executor) };
-        match self.held.take() {
+        match self.held.get_mut().take() {
             Some(Held::Unrun(unrun)) => executor.lock().end_unrun(unrun, runs.then_some(frame)),
             Some(Held::Detached(closure)) if runs => closure.consume(Some(&frame)),
             Some(Held::Detached(closure)) => _ = executor.contain(|| closure.consume(None)),
@@ -166,7 +168,11 @@ impl<P: Port> Handler<P> {
                 || Held::Detached(task.detach()),
                 |job| Held::Unrun(guard.give_back(job)),
             );
-            Job { pool: pool.0.share(), held: Some(held), expiry: Extension::expiry(options) }
+            Job {
+                pool: pool.0.share(),
+                held: Some(held).into(),
+                expiry: Extension::expiry(options),
+            }
         };
         pool.executor().contain(|| match &self.callee {
             Callee::Function(function) => function(Overflow { pool, take }),
@@ -187,7 +193,11 @@ impl<P: Port> Iterator for UnrunJobs<P> {
     fn next(&mut self) -> Option<Job<P>> {
         let pool = self.0.as_ref()?;
         let (unrun, terms) = pool.executor.lock().take_unrun()?;
-        Some(Job { pool: pool.clone(), held: Some(Held::Unrun(unrun)), expiry: terms.expiry })
+        Some(Job {
+            pool: pool.clone(),
+            held: Some(Held::Unrun(unrun)).into(),
+            expiry: terms.expiry,
+        })
     }
 }
 

@@ -7,6 +7,7 @@
 
 use core::{
     cell::UnsafeCell,
+    marker::PhantomPinned,
     mem::MaybeUninit,
     ptr::{self, NonNull},
 };
@@ -31,6 +32,8 @@ pub struct Memory<Q: Flavor, T, const BYTES: usize, const SLOTS: usize, const CE
     rest: UnsafeCell<T>,
     slots: UnsafeCell<MaybeUninit<[Slot<Q, BYTES>; SLOTS]>>,
     cells: UnsafeCell<MaybeUninit<[TaskSlot<Q, BYTES>; CELLS]>>,
+    /// The store points into it, so not even a destructor's `&mut` may claim to be the only way in.
+    _pinned: PhantomPinned,
 }
 
 // SAFETY: all of it is reached through what `lend` gives out once (rule 1).
@@ -51,7 +54,7 @@ impl<Q: Flavor, T: 'static, const BYTES: usize, const SLOTS: usize, const CELLS:
         #[cfg_attr(loom, expect(dead_code))]
         pub(crate) fn new(rest: T) -> Self {
             let (slots, cells) = (UnsafeCell::new(MaybeUninit::uninit()), UnsafeCell::new(MaybeUninit::uninit()));
-            Self { is_lent: AtomicUsize::new(0), rest: UnsafeCell::new(rest), slots, cells }
+            Self { is_lent: AtomicUsize::new(0), rest: UnsafeCell::new(rest), slots, cells, _pinned: PhantomPinned }
         }
     }
 
