@@ -1,4 +1,4 @@
-//! Builds the programs in `src/bin`.
+//! Builds the programs in `programs`.
 //!
 //! Each compiles as it stands. `--cfg wrong="NAME"` adds one mistake, and the build must then fail
 //! with the code or words in the `// error:` comment above that mistake.
@@ -10,7 +10,7 @@ use std::{
 
 fn cargo(verb: &str, program: &str, arguments: &[&str]) -> Output {
     Command::new(env!("CARGO"))
-        .args([verb, "--quiet", "--locked", "--color=never", "--bin", program])
+        .args([verb, "--quiet", "--locked", "--color=never", "--features=builds", "--bin", program])
         .args(["--target-dir", concat!(env!("CARGO_TARGET_TMPDIR"), "/builds")])
         .args(arguments)
         .output()
@@ -25,7 +25,7 @@ fn assert_each_mistake_is_refused(program: &str) {
     let correct = cargo("build", program, &[]);
     assert!(correct.status.success(), "{}", text(&correct.stderr));
 
-    let source = fs::read_to_string(format!("src/bin/{program}.rs")).unwrap();
+    let source = fs::read_to_string(format!("tests/builds/programs/{program}.rs")).unwrap();
     let lines: Vec<&str> = source.lines().map(str::trim).collect();
     let mistakes: Vec<_> =
         lines.windows(2).filter(|pair| pair[1].starts_with("#[cfg(wrong")).collect();
@@ -61,7 +61,7 @@ fn timers_without_results_give_one_short_error_at_the_user_s_line() {
     assert_each_mistake_is_refused("timers");
     let build = cargo("rustc", "timers", &["--", "--cfg", "wrong=\"timers without results\""]);
     let errors = text(&build.stderr);
-    let source = fs::read_to_string("src/bin/timers.rs").unwrap();
+    let source = fs::read_to_string("tests/builds/programs/timers.rs").unwrap();
     let line = 1 + source.lines().position(|line| line.contains("cfg(wrong")).unwrap() + 1;
     assert_eq!(errors.matches("error[").count(), 1, "{errors}");
     let place = errors.lines().find(|line| line.contains("-->")).unwrap();
