@@ -284,7 +284,11 @@ fn discarded_task_s_destructor(trap: &Arc<Trap>) {
 fn displaced_task_s_destructor(trap: &Arc<Trap>) {
     let pool = trap.build_busy(|pool| pool.policy(Policy::DiscardOldest));
     let oldest = pool.submit(owning(trap.value())).unwrap();
-    assert_eq!(pool.execute(|| ()).unwrap(), Admission::DisplacedOldest);
+    // As in the JDK, the oldest task goes first, so its destructor can close the pool to the new one.
+    match pool.execute(|| ()) {
+        Ok(admission) => assert_eq!(admission, Admission::DisplacedOldest),
+        Err(refused) => assert_eq!(refused.reason(), RejectReason::ShutDown),
+    }
     assert!(oldest.join().unwrap_err().is_discarded());
 }
 
