@@ -3,6 +3,9 @@
 #[doc = include_str!("../../../README.md")]
 struct Readme;
 
+#[doc = include_str!("../../../docs/adaptive.md")]
+struct Adaptive;
+
 #[doc = include_str!("../../../docs/batches.md")]
 struct Batches;
 
