@@ -326,7 +326,10 @@ impl Generator {
                     1 => ScopeEnd::JoinEach,
                     _ => ScopeEnd::Leave,
                 };
-                BatchKind::Scope { meanwhile: self.steps(author, 2), then }
+                let mut meanwhile = self.steps(author, 2);
+                // The pool may be left with work that only the scope's end clears.
+                meanwhile.retain(|step| !matches!(step, Step::Control(Control::WaitIdle)));
+                BatchKind::Scope { meanwhile, then }
             }
             4..=6 => BatchKind::Map {
                 is_scoped: self.one_in(3),

@@ -14,6 +14,9 @@ impl Ledger {
         }
         for task in 0..self.tasks.len() {
             let record = &self.tasks[task];
+            if self.may_be_turned_away(task) {
+                continue;
+            }
             let is_stale =
                 record.is_waiting() && record.latest_deadline.is_some_and(|at| at <= self.now);
             self.require(!is_stale, format_args!("task {task} still waits, past its deadline"));
@@ -27,6 +30,11 @@ impl Ledger {
         }
     }
 
+    /// A shutdown leaves such a task with its future, until that is polled.
+    fn may_be_turned_away(&self, task: TaskId) -> bool {
+        self.tasks[task].offer == Some(Offer::SubmitAsync) && self.may_be_shut_down
+    }
+
     fn could_start(&self, task: TaskId) -> bool {
         let record = &self.tasks[task];
         let has_permit = |lane: LaneId| {
@@ -34,12 +42,11 @@ impl Ledger {
         };
         let is_left_to_its_owner = record.offer == Some(Offer::Scoped)
             && (self.may_lack_threads || (self.may_be_shut_down && record.is_from_test_thread));
-        let may_be_turned_away = record.offer == Some(Offer::SubmitAsync) && self.may_be_shut_down;
         let is_due = !record.is_timer() || record.due + self.slack <= self.now;
         record.is_waiting()
             && is_due
             && !is_left_to_its_owner
-            && !may_be_turned_away
+            && !self.may_be_turned_away(task)
             && self.program.lanes_of(task).all(has_permit)
     }
 
