@@ -2,7 +2,8 @@
 //!
 //! No program has a cycle of waits, so every one must end. Each lane has a rank, and each task a floor,
 //! which in a lane is that lane's rank. A task waits only for tasks that were made before it, and that
-//! are either in a lane above its floor, or in no lane and with a floor that is no lower.
+//! are either in a lane above its floor, or in no lane and with a floor that is no lower. The exception is a task
+//! that joins a new one of its own lane, where the pool must report a wait that cannot end.
 
 use std::time::Duration;
 
@@ -31,6 +32,7 @@ struct Features {
     reloads: bool,
     failed_starts: bool,
     early_ends: bool,
+    own_lane_joins: bool,
 }
 
 /// Whose steps are being made.
@@ -74,6 +76,7 @@ pub fn program(seed: u64) -> Program {
         reloads: one_in(3),
         failed_starts: is_host && one_in(10),
         early_ends: one_in(4),
+        own_lane_joins: one_in(3),
     };
     let generator = Generator {
         is_host,
@@ -324,6 +327,7 @@ impl Generator {
                 let then = match self.random.u8(..4) {
                     0 if self.uses.cancels => ScopeEnd::Cancel,
                     1 => ScopeEnd::JoinEach,
+                    2 if self.uses.panics => ScopeEnd::Panic,
                     _ => ScopeEnd::Leave,
                 };
                 let mut meanwhile = self.steps(author, 2);
@@ -356,8 +360,19 @@ impl Generator {
         (route, lane.map_or(author.floor + self.random.usize(..2), |(_, rank)| rank))
     }
 
+    /// Whether no lane is round this one, or inside it.
+    fn is_flat(&self, lane: LaneId) -> bool {
+        self.lanes[lane].parent.is_none() && self.lanes.iter().all(|it| it.parent != Some(lane))
+    }
+
     fn task(&mut self, submitter: Author, route: Route, floor: usize) -> TaskId {
-        let steps = self.steps(Author { depth: submitter.depth + 1, floor }, 3);
+        let author = Author { depth: submitter.depth + 1, floor };
+        let mut steps = self.steps(author, 3);
+        let is_flat = route.lane.is_some_and(|lane| self.is_flat(lane));
+        if self.uses.own_lane_joins && is_flat && author.depth < DEEPEST && self.one_in(2) {
+            let task = self.task(author, route, floor);
+            steps.extend([Step::Submit(task, Door::Submit), Step::Join(task)]);
+        }
         let panics = self.uses.panics && self.one_in(6);
         self.tasks.push(Task { route, steps, panics });
         self.tasks.len() - 1

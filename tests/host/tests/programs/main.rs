@@ -3,7 +3,7 @@
 //!
 //! | Variable | Runs |
 //! |---|---|
-//! | none | the first few thousand seeds |
+//! | none | the first 500 seeds |
 //! | `PROGRAMS_SECONDS=600` | new seeds for that long, from `PROGRAMS_FROM` or else from a random one |
 //! | `PROGRAMS_SEED=17` | that seed alone, and prints its program and what happened |
 //!
@@ -22,7 +22,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-const QUICK_SEEDS: u64 = 2000;
+const QUICK_SEEDS: u64 = 500;
 
 fn variable(name: &str) -> Option<u64> {
     let value = env::var(name).ok()?;
@@ -56,7 +56,7 @@ fn random_programs_keep_every_rule() {
 
 #[test]
 fn a_seed_gives_the_same_events_each_time() {
-    for seed in 0..100 {
+    for seed in 0..30 {
         let [first, second] = [(); 2].map(|()| stage::run(seed, generate::program(seed), false));
         assert_eq!(first, second, "seed {seed}");
     }

@@ -348,6 +348,11 @@ impl<S: Storage, K: Spawner> World<S, K> {
                             self.joining(task, || handle.join());
                         }
                     }
+                    ScopeEnd::Panic => {
+                        self.ledger().may_be_cancelled(tasks);
+                        self.ledger().body_panics(tasks);
+                        resume_unwind(Box::new("as planned"));
+                    }
                     ScopeEnd::Cancel => {
                         self.ledger().may_be_cancelled(tasks);
                         scope.cancel();

@@ -148,6 +148,7 @@ pub enum ScopeEnd {
     Leave,
     JoinEach,
     Cancel,
+    Panic,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,8 +1,8 @@
 //! A `Lane`: changing its limit, pausing, waiting for it and cancelling it.
 
-use std::{ops::ControlFlow, thread};
+use std::{ops::ControlFlow, thread, time::Duration};
 
-use ebbpool::{Lane, State, ThreadPool};
+use ebbpool::{JoinError, Lane, State, TaskHandle, ThreadPool, testing::Simulated};
 use ebbpool_host_tests::{Fates, Gate, isolation::without_hanging};
 
 use crate::support::pairs::*;
@@ -304,4 +304,37 @@ fn another_thread_can_resume_a_lane_and_wait_for_it() {
         });
         assert_eq!(pool.stats().completed, 5);
     });
+}
+
+/// Submits a task that sleeps for `delay`, and then joins a new task of its own lane.
+fn join_own_lane(lane: &Handle, delay: Duration) -> TaskHandle<Result<(), JoinError>, Simulated> {
+    let own = lane.clone();
+    let joiner = move || {
+        nap(delay);
+        own.submit(|| ()).unwrap().join()
+    };
+    lane.submit(joiner).unwrap()
+}
+
+#[test]
+fn a_join_in_its_own_lane_fails_once_a_lower_limit_leaves_it_no_permit() {
+    let pool = pool(workers(2));
+    let lane = Lane::new(&pool, 2);
+    stick(&pool, &lane.handle(), 1, secs(5));
+    let joiner = join_own_lane(&lane.handle(), SECOND);
+    pool.advance(secs(2));
+    lane.set_limit(1);
+    assert!(joiner.join().unwrap().unwrap_err().is_deadlock());
+}
+
+#[test]
+fn a_join_in_its_own_lane_waits_out_a_pause() {
+    let pool = pool(workers(2));
+    let lane = Lane::new(&pool, 2);
+    let joiner = join_own_lane(&lane.handle(), SECOND);
+    pool.settle();
+    lane.set_limit(0);
+    pool.advance(secs(5));
+    lane.set_limit(2);
+    assert!(joiner.join().unwrap().is_ok());
 }

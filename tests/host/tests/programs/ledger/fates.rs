@@ -150,10 +150,19 @@ impl Ledger {
 
     /// A join on the test's thread has nothing else to do, so it ends as soon as its task does.
     pub fn has_joined(&mut self, task: TaskId, began: Duration, result: &Result<(), JoinError>) {
+        if result.as_ref().is_err_and(JoinError::is_deadlock) && self.is_in_own_lane(task) {
+            return self.note(format_args!("deadlock on {task}"));
+        }
         self.resolves(task, result);
         let runs_nothing = self.is_test_thread() && self.tasks[task].opener.is_none();
         let is_late = self.tasks[task].dropped_at.is_some_and(|end| self.now > end.max(began));
         self.require(!(runs_nothing && is_late), format_args!("the join of task {task} was late"));
+    }
+
+    fn is_in_own_lane(&mut self, task: TaskId) -> bool {
+        let Actor::Task(caller) = self.frame().actor else { return false };
+        let [own, its] = [caller, task].map(|task| self.program.tasks[task].route.lane);
+        own.is_some() && own == its
     }
 
     /// A scope that joined none of `tasks` has returned with no panic.
@@ -174,7 +183,7 @@ impl Ledger {
             0 => self.may_have_expired(task),
             _ => self.program.tasks[task].panics,
         };
-        let holds = tasks.iter().any(has_failed);
+        let holds = tasks.iter().any(has_failed) || self.tasks[tasks[0]].abandoned_at.is_some();
         self.require(holds, format_args!("the call for tasks {tasks:?} panicked"));
     }
 

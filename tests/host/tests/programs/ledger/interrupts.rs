@@ -18,6 +18,12 @@ impl Ledger {
         }
     }
 
+    pub fn body_panics(&mut self, tasks: &[TaskId]) {
+        for &task in tasks {
+            self.tasks[task].abandoned_at = Some(self.now);
+        }
+    }
+
     /// Gives the tasks that `cancel_all` is sure to find.
     pub fn cancels_lane(&mut self, lane: LaneId) -> Vec<TaskId> {
         self.cancelling[lane] += 1;
@@ -102,7 +108,8 @@ impl Ledger {
         // A task that a dropped `map` or an `invoke_any` left running may outlive its opener.
         let is_part_of_next = |record: &&Record| record.is_running;
         let lineage = self.lineage(task).take_while(is_part_of_next);
-        let own = lineage.flat_map(|record| [record.cancelled_at, record.latest_deadline]);
+        let own = lineage
+            .flat_map(|record| [record.cancelled_at, record.abandoned_at, record.latest_deadline]);
         own.chain([self.stopped_at]).flatten().min()
     }
 

@@ -73,6 +73,8 @@ struct Record {
     latest_deadline: Option<Duration>,
     may_be_cancelled: bool,
     cancelled_at: Option<Duration>,
+    /// When the body of its scope panicked, which interrupts it but lets it start.
+    abandoned_at: Option<Duration>,
     is_removed: bool,
     runs: usize,
     is_running: bool,
