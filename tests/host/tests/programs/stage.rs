@@ -318,6 +318,11 @@ where
         self.pool.advance(span);
         // This comes before any call of the pool, which might do what a worker has left undone.
         self.world.ledger().check_nothing_is_late();
+        if self.world.ledger().may_lack_threads {
+            // Any call may start the thread that is missing, which then has to come to rest too.
+            self.pool.stats();
+            self.pool.settle();
+        }
         self.futures.retain(|_, future| !future.is_ready());
         self.pool.settle();
         let stats = self.pool.stats();
