@@ -102,21 +102,28 @@ impl<K: Platform> Guard<'_, Heap<K>> {
         }
     }
 
-    /// The threads that hold a lane's permits, if each is asleep until the lane moves: it waits for a job that the
-    /// lane holds back, or for one that such a thread is running. `me` is about to sleep.
-    ///
-    /// A thread that has been notified is no longer listed, so one that is about to go on never counts.
-    fn deadlocked_threads(&self, lane: usize, me: Interest) -> Vec<usize> {
-        if self.store.lanes.states.get(lane).is_none_or(|state| state.has_permit()) {
-            return Vec::new();
-        }
-        let running = self.flags().map(|(job, _)| job);
+    /// The thread of each running job of a lane.
+    pub(super) fn holders(&self, lane: usize) -> Vec<usize> {
         let holds = |job: &Interest| {
             Entries::at(job.index).is_some_and(|entry| {
                 self.store.lanes.is_within(self.store.entries[entry].lane, lane)
             })
         };
-        let holders = Vec::from_iter(running.clone().filter(holds).map(|job| job.thread));
+        self.flags().map(|(job, _)| job).filter(holds).map(|job| job.thread).collect()
+    }
+
+    /// The threads that hold a lane's permits, if each is asleep until the lane moves: it waits for a job that the
+    /// lane holds back, or for one that such a thread is running. `me` is about to sleep.
+    ///
+    /// A thread that has been notified is no longer listed, so one that is about to go on never counts.
+    fn deadlocked_threads(&self, lane: usize, me: Interest) -> Vec<usize> {
+        // A paused lane may get its permits back.
+        let state = self.store.lanes.states.get(lane);
+        if state.is_none_or(|state| state.has_permit() || state.terms.limit == 0) {
+            return Vec::new();
+        }
+        let running = self.flags().map(|(job, _)| job);
+        let holders = self.holders(lane);
         let sleepers = self.waiters(List::Helpers).chain([me]);
 
         let mut stuck = Vec::new();

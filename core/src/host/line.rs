@@ -192,6 +192,12 @@ impl<K: Platform> Guard<'_, Heap<K>> {
             self.notify(List::Helpers, usize::MAX, &|helper| {
                 helper.also == lane + 1 || helper.also == ANY
             });
+        } else if self.has_waiters(List::Helpers) {
+            // After a change of the limit, a task that waits for its own lane may be the last in it.
+            let holders = self.holders(lane);
+            self.notify(List::Helpers, usize::MAX, &|helper| {
+                helper.also == lane + 1 && holders.contains(&helper.thread)
+            });
         }
     }
 }

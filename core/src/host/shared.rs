@@ -167,9 +167,11 @@ pub struct HeapHandle<P: Port> {
     pub(super) key: <StoreOf<P> as Layer>::Key,
 }
 
-// Its count changes with each clone, so it keeps off the cache line of the fields that each task reads.
-#[repr(align(64))]
+#[repr(C)]
 pub(super) struct Modified<P: Port> {
+    /// The count, just before it, changes with each clone. This keeps that off the cache line of the fields that each
+    /// task reads. An alignment would do so too, but makes the allocation several times slower.
+    _gap: [u64; 6],
     pool: HeapPool<P>,
     name: Option<&'static str>,
     priority: i32,
@@ -178,8 +180,9 @@ pub(super) struct Modified<P: Port> {
 
 impl<P: Port> HeapHandle<P> {
     pub(super) fn modified(&self, change: impl FnOnce(&mut Modified<P>)) -> Self {
-        let Modified { pool, name, priority, modifiers } = &*self.shared;
+        let Modified { pool, name, priority, modifiers, .. } = &*self.shared;
         let mut modified = Modified {
+            _gap: [0; 6],
             pool: pool.clone(),
             name: *name,
             priority: *priority,
@@ -198,8 +201,13 @@ impl<P: Port> Sealed<P> for HeapPool<P> {
 
 impl<P: Port> Handle<P, HeapPool<P>> for HeapHandle<P> {
     fn new(pool: HeapPool<P>) -> Self {
-        let shared =
-            Arc::new(Modified { pool, name: None, priority: 0, modifiers: Default::default() });
+        let shared = Arc::new(Modified {
+            _gap: [0; 6],
+            pool,
+            name: None,
+            priority: 0,
+            modifiers: Default::default(),
+        });
         Self { shared, key: Default::default() }
     }
 
@@ -215,7 +223,7 @@ impl<P: Port> Handle<P, HeapPool<P>> for HeapHandle<P> {
 
     #[inline]
     fn options(&self, class: Class) -> Options<'_, StoreOf<P>> {
-        let Modified { pool, name, priority, modifiers } = &*self.shared;
+        let Modified { pool, name, priority, modifiers, .. } = &*self.shared;
         Options {
             name: *name,
             priority: *priority,

@@ -110,7 +110,8 @@ impl<Q: Guarded> Monitor<Q> {
 pub struct Guard<'a, Q: Guarded> {
     monitor: &'a Monitor<Q>,
     token: <LockOf<Q> as Lock>::Token,
-    wakeups: Wakeups<Q>,
+    /// `release` leaves it empty, so there is never anything to drop.
+    wakeups: mem::ManuallyDrop<Wakeups<Q>>,
     is_interrupt: bool,
 }
 
@@ -168,7 +169,7 @@ impl<'a, Q: Guarded> Guard<'a, Q> {
     /// The guard must hold the lock, and must not be used until it holds it again.
     #[inline(always)]
     unsafe fn release(&mut self) -> Wakeups<Q> {
-        let wakeups = mem::take(&mut self.wakeups);
+        let wakeups = mem::take(&mut *self.wakeups);
         // SAFETY: the caller's promise.
         unsafe { self.monitor.inside.0.lock.release(self.token) };
         wakeups
@@ -288,7 +289,9 @@ impl<'a, Q: Guarded> Guard<'a, Q> {
     /// Wakes the thread that has waited least long, and says whether there was one.
     #[inline(always)]
     pub(crate) fn notify_newest(&mut self, list: List) -> bool {
-        let Some(node) = self.monitor.list(list).newest() else { return false };
+        let Some(node) = self.monitor.list(list).newest() else {
+            return false;
+        };
         self.unpark(list, node);
         true
     }

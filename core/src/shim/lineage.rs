@@ -91,20 +91,19 @@ pub(crate) trait Running: Sync {
 
 struct Link<'a> {
     task: &'a dyn Running,
-    /// Made by the first scope that the task opens.
-    node: OnceCell<Arc<Node>>,
+    /// Made by the first scope that the task opens. `drop` takes it, so that a task with none pays one test.
+    node: mem::ManuallyDrop<OnceCell<Arc<Node>>>,
     outer: *const (),
 }
 
 impl Drop for Link<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         // Coroutines can end calls out of order, and `outer` may then be gone (rule 1).
         let is_innermost = CURRENT.with(Cell::get) == ptr::from_ref(self).cast();
         CURRENT.with(|current| current.set(if is_innermost { self.outer } else { ptr::null() }));
-        if let Some(node) = self.node.get() {
-            node.is_over.store(true, Ordering::Relaxed);
-            *node.task.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        if let Some(node) = self.node.take() {
+            node.end();
         }
     }
 }
@@ -112,7 +111,7 @@ impl Drop for Link<'_> {
 /// Runs `code` as `task`.
 #[inline]
 pub(crate) fn enter<R>(task: &dyn Running, code: impl FnOnce() -> R) -> R {
-    let link = Link { task, node: OnceCell::new(), outer: CURRENT.with(Cell::get) };
+    let link = Link { task, node: Default::default(), outer: CURRENT.with(Cell::get) };
     CURRENT.with(|current| current.set(ptr::from_ref(&link).cast()));
     code()
 }
@@ -159,6 +158,13 @@ impl Node {
         })
     }
 
+    /// Takes back the reference to the task (rule 2).
+    #[inline(never)]
+    fn end(self: Arc<Self>) {
+        self.is_over.store(true, Ordering::Relaxed);
+        *self.task.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+
     fn is_flagged(&self) -> bool {
         self.task.lock().unwrap_or_else(PoisonError::into_inner).is_some_and(Running::is_flagged)
     }
@@ -186,7 +192,9 @@ impl Parent {
     #[inline]
     pub(crate) fn current(pool: usize) -> (Self, Option<Duration>) {
         with_link(|link| {
-            let Some(link) = link else { return (Self { node: None, crosses_pools: false }, None) };
+            let Some(link) = link else {
+                return (Self { node: None, crosses_pools: false }, None);
+            };
             let node = Arc::clone(link.node.get_or_init(|| Node::of(link.task)));
             let crosses_pools = node.crosses_pools || node.pool != pool;
             (Self { node: Some(node), crosses_pools }, link.task.time_left())
@@ -199,7 +207,9 @@ impl Parent {
     }
 
     pub(crate) fn is_interrupted(&self) -> bool {
-        let Some(first) = &self.node else { return false };
+        let Some(first) = &self.node else {
+            return false;
+        };
         let count = INTERRUPTS.load(Ordering::Acquire);
         let is_unchecked = |node: &&Node| node.calm_at.load(Ordering::Relaxed) != count;
         if !is_unchecked(&&**first) {
@@ -269,7 +279,9 @@ impl Peers {
             }
         }
 
-        let Some(peer) = peer.share() else { return wait() };
+        let Some(peer) = peer.share() else {
+            return wait();
+        };
         let listing = Listing(self);
         let call = ptr::from_ref(&listing).addr();
         self.lock().extend(keys.iter().map(|&key| Listed { key, peer: Arc::clone(&peer), call }));

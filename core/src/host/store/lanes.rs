@@ -47,6 +47,7 @@ impl LaneSpec {
         successors(Some(self), |lane| lane.parent.as_deref())
     }
 
+    #[inline]
     pub(crate) fn terms(&self) -> LaneTerms {
         let (limit, resumes_at) = (self.limit.load(Relaxed), self.resumes_at.load(Relaxed));
         LaneTerms { id: self.id, limit, resumes_at, is_gate: false }
@@ -178,6 +179,7 @@ impl<Q: Flavor> Lanes<Q> {
         }
     }
 
+    #[inline]
     pub(crate) fn is_open(&self, terms: LaneTerms) -> bool {
         self.find(terms.id)
             .map_or(self.lifted(terms).limit > 0, |index| self.states[index].is_open())
@@ -186,33 +188,35 @@ impl<Q: Flavor> Lanes<Q> {
     /// Counts a new job in `chain`, and gives its innermost lane.
     #[inline]
     pub(crate) fn add_job(&mut self, mut chain: impl Iterator<Item = LaneTerms>) -> Option<usize> {
-        let lane = self.open(&mut chain);
+        let innermost = chain.next()?;
+        let lane =
+            Some(self.find(innermost.id).unwrap_or_else(|| self.open(innermost, &mut chain)));
         self.for_chain(lane, |state| state.jobs += 1);
         lane
     }
 
-    fn open(&mut self, chain: &mut impl Iterator<Item = LaneTerms>) -> Option<usize> {
-        let terms = chain.next()?;
-        self.find(terms.id).or_else(|| {
-            let (terms, parent) = (self.lifted(terms), self.open(chain));
-            let index = self.states.insert(LaneState {
-                terms,
-                parent,
-                jobs: 0,
-                entered: 0,
-                running: 0,
-                aside: 0,
-                periodic_timers: 0,
-                waiting: Fifo::new(),
-                backlog: 0,
-                excess: 0,
-                holder: None,
-                is_awaited: false,
-                idle_topic: 0,
-            });
-            self.by_id.insert(terms.id, index);
-            Some(index)
-        })
+    /// Gives a state to a lane that has none, and to those of `outer` likewise.
+    fn open(&mut self, terms: LaneTerms, outer: &mut impl Iterator<Item = LaneTerms>) -> usize {
+        let parent =
+            outer.next().map(|next| self.find(next.id).unwrap_or_else(|| self.open(next, outer)));
+        let terms = self.lifted(terms);
+        let index = self.states.insert(LaneState {
+            terms,
+            parent,
+            jobs: 0,
+            entered: 0,
+            running: 0,
+            aside: 0,
+            periodic_timers: 0,
+            waiting: Fifo::new(),
+            backlog: 0,
+            excess: 0,
+            holder: None,
+            is_awaited: false,
+            idle_topic: 0,
+        });
+        self.by_id.insert(terms.id, index);
+        index
     }
 
     #[inline]
@@ -251,7 +255,7 @@ pub(crate) enum Claim<Q: Flavor> {
 
 impl<K: Platform> Heap<K> {
     /// Lets a job into the rest of its lanes, as far as they are open, and then makes it ready.
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(&mut self, job: Job<Self>, index: usize) {
         let (innermost, entered) = (self.entries[index].lane, self.entries[index].entered);
         let mut next = self.lanes.chain(innermost).nth(entered.into()).map(|(lane, _)| lane);

@@ -99,9 +99,15 @@ impl Extra<'_> {
     /// Its lanes, from the innermost out.
     #[inline]
     fn chain(&self) -> impl Iterator<Item = LaneTerms> {
-        self.inner
-            .into_iter()
-            .chain(self.lane.into_iter().flat_map(LaneSpec::and_parents).map(LaneSpec::terms))
+        let (mut inner, mut next) = (self.inner, self.lane);
+        // `chain` and `flat_map` would cost a job in a lane 150 instructions.
+        core::iter::from_fn(move || {
+            inner.take().or_else(|| {
+                let lane = next?;
+                next = lane.parent.as_deref();
+                Some(lane.terms())
+            })
+        })
     }
 }
 
@@ -148,7 +154,7 @@ impl<K: Platform> Heap<K> {
         if self.is_by_priority { priority } else { 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     fn make_ready(&mut self, job: Job<Self>, index: usize) {
         self.load += usize::from(job.has(TAKES_ROOM));
         self.entries[index].ticket = self.ready.push(job, self.rank(self.entries[index].priority));
@@ -190,6 +196,19 @@ impl<K: Platform> Heap<K> {
         self.unindex(job, index, Standing::Accepted);
         self.entries[index].place = Place::Running;
         self.lanes.for_chain(self.entries[index].lane, |lane| lane.running += 1);
+    }
+
+    // This and the next are out of line, so that a job with no lane does not pay for their registers.
+    #[inline(never)]
+    fn return_permits(&mut self, index: usize) {
+        self.lanes.for_chain(self.entries[index].lane, |lane| lane.running -= 1);
+        self.leave_lanes(index, 0);
+    }
+
+    #[inline(never)]
+    fn release_lanes(&mut self, innermost: usize) {
+        self.lanes.remove_job(Some(innermost));
+        self.has_news |= !self.lanes.idle.is_empty();
     }
 
     /// For a job that is queued no longer.
@@ -313,9 +332,8 @@ impl<K: Platform> Store for Heap<K> {
 
     #[inline]
     fn release(&mut self, job: &Job<Self>) {
-        if let Some(Entry { lane: lane @ Some(_), .. }) = self.entries.remove(job) {
-            self.lanes.remove_job(lane);
-            self.has_news |= !self.lanes.idle.is_empty();
+        if let Some(Entry { lane: Some(lane), .. }) = self.entries.remove(job) {
+            self.release_lanes(lane);
         }
     }
 
@@ -382,14 +400,13 @@ impl<K: Platform> Store for Heap<K> {
         !self.is_by_priority && Entries::of(job).is_none_or(|index| is_free(&self.entries[index]))
     }
 
-    #[inline]
+    #[inline(always)]
     fn ended(&mut self, job: &Job<Self>) {
         if let Some(index) = Entries::of(job)
             && core::mem::replace(&mut self.entries[index].place, Place::Out) == Place::Running
-            && let lane @ Some(_) = self.entries[index].lane
+            && self.entries[index].lane.is_some()
         {
-            self.lanes.for_chain(lane, |lane| lane.running -= 1);
-            self.leave_lanes(index, 0);
+            self.return_permits(index);
         }
     }
 

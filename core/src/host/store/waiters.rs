@@ -93,7 +93,9 @@ impl<K: Platform> Heap<K> {
     /// Accepts a job whose submitter is waiting, if it is one. `standing` says what became of it.
     #[inline]
     pub(crate) fn end_wait(&mut self, entry: usize, standing: Standing<Self>) {
-        if let Some(waiter) = self.leave_line(entry) {
+        if self.entries[entry].waiter.is_some()
+            && let Some(waiter) = self.leave_line(entry)
+        {
             self.waiters.accepted += 1;
             self.waiters.all[waiter].standing = standing;
         }
