@@ -212,7 +212,7 @@ impl<Q: Extension> Guard<'_, Q> {
     pub(crate) fn wait_idle(&mut self) {
         self.catch_up();
         let lulls = self.lulls;
-        while self.lulls == lulls && !self.is_idle() {
+        while self.lulls == lulls && !self.is_idle() && !self.ctl().has_reached(State::Tidying) {
             self.has_idle_waiter = true;
             self.wait(List::Joiners, Interest::about(topics::IDLE), Instant::NEVER);
         }

@@ -188,8 +188,11 @@ impl<P: HostPort> Lane<P> {
 
     /// Cancels its queued tasks and its timers, and interrupts those that run. The lane can be used again at once,
     /// also by a task that this has interrupted: one that schedules its own retry should first check for that.
+    /// It looks through all the pool's tasks that have a lane, name, priority or deadline.
     pub fn cancel_all(&self) {
-        if let Some(mut pool) = self.lock() {
+        if let Some(mut pool) = self.lock()
+            && pool.store.lanes.find(self.spec.id).is_some()
+        {
             pool.cancel_lane(self.spec.id);
         }
     }

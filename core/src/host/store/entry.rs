@@ -52,10 +52,12 @@ pub(crate) enum Place {
 pub(crate) struct Entries {
     slab: Slab<Entry>,
     serials: u64,
+    /// How many have a priority.
+    pub(crate) prioritised: usize,
 }
 
 impl Entries {
-    pub(crate) const NEW: Self = Self { slab: Slab::new(), serials: 0 };
+    pub(crate) const NEW: Self = Self { slab: Slab::new(), serials: 0, prioritised: 0 };
 
     /// The entry that a header's `index` names.
     #[inline]
@@ -75,6 +77,7 @@ impl Entries {
 
     #[inline]
     pub(crate) fn add(&mut self, job: &Header, entry: Entry) {
+        self.prioritised += usize::from(entry.priority != 0);
         let index =
             u32::try_from(self.slab.insert(entry) + 1).ok().filter(|index| *index < IN_DEQUE);
         job.index.set(index.expect("a pool holds at most 2,147,483,646 tasks"));
@@ -83,6 +86,7 @@ impl Entries {
     #[inline]
     pub(crate) fn remove(&mut self, job: &Header) -> Option<Entry> {
         let entry = self.slab.remove(Self::of(job)?);
+        self.prioritised -= usize::from(entry.priority != 0);
         job.index.set(0);
         shrink_if_empty(&mut self.slab);
         Some(entry)

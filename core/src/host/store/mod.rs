@@ -274,6 +274,9 @@ impl<K: Platform> Store for Heap<K> {
     }
 
     fn reorder(&mut self) {
+        if self.entries.prioritised == 0 {
+            return;
+        }
         let mut jobs = Vec::from_iter(core::iter::from_fn(|| self.ready.pop()));
         jobs.sort_by_key(|job| job.arrival.get().wrapping_sub(self.arrivals) as i32);
         for job in jobs {
