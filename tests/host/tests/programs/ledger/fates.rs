@@ -148,13 +148,15 @@ impl Ledger {
         self.require(is_gone, format_args!("task {task} has a result, and still its captures"));
     }
 
-    /// A join on the test's thread has nothing else to do, so it ends as soon as its task does.
+    /// While the pool can run its tasks, a join on the test's thread ends as soon as its task does.
     pub fn has_joined(&mut self, task: TaskId, began: Duration, result: &Result<(), JoinError>) {
         if result.as_ref().is_err_and(JoinError::is_deadlock) && self.is_in_own_lane(task) {
             return self.note(format_args!("deadlock on {task}"));
         }
         self.resolves(task, result);
-        let runs_nothing = self.is_test_thread() && self.tasks[task].opener.is_none();
+        let may_have_to_help = self.may_stop_from.is_some() || self.may_lack_threads;
+        let runs_nothing =
+            self.is_test_thread() && self.tasks[task].opener.is_none() && !may_have_to_help;
         let is_late = self.tasks[task].dropped_at.is_some_and(|end| self.now > end.max(began));
         self.require(!(runs_nothing && is_late), format_args!("the join of task {task} was late"));
     }
