@@ -5,7 +5,7 @@ use super::{
     lock::{Exclusive, LockCell},
 };
 use crate::{
-    shim::{AtomicBool, AtomicUsize, Ordering},
+    shim::{AtomicBool, AtomicUsize, CachePadded, Ordering},
     types::{context::Signal, error::JoinError},
 };
 
@@ -16,8 +16,9 @@ const ONE: usize = 2;
 #[repr(C)]
 pub struct Group {
     pub(crate) signal: Signal,
-    /// The tasks that have not ended, above `WATCHED`. Only `task.rs` counts.
-    tasks: AtomicUsize,
+    /// The tasks that have not ended, above `WATCHED`. Only `task.rs` counts. Each task changes it twice, and
+    /// reads the fields round it.
+    tasks: CachePadded<AtomicUsize>,
     pub(crate) is_cancelled: AtomicBool,
     /// The first panic or expiry that nobody joined.
     failure: LockCell<Option<JoinError>>,
@@ -31,7 +32,7 @@ impl Group {
     pub(crate) fn new(signal: Signal) -> Self {
         Self {
             signal,
-            tasks: AtomicUsize::new(0),
+            tasks: CachePadded(AtomicUsize::new(0)),
             is_cancelled: AtomicBool::new(false),
             failure: LockCell::new(None),
             has_failure: AtomicBool::new(false),
@@ -47,22 +48,22 @@ impl Group {
     /// Once it is, the caller sees all that the tasks wrote.
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.tasks.load(Ordering::Acquire) < ONE
+        self.tasks.0.load(Ordering::Acquire) < ONE
     }
 
     /// Asks to be notified, and says whether there is a task to wait for.
     pub(crate) fn watch(&self, right: Exclusive<'_>) -> bool {
-        right.update(&self.tasks, |tasks| tasks | WATCHED) >= ONE
+        right.update(&self.tasks.0, |tasks| tasks | WATCHED) >= ONE
     }
 
     #[inline]
     pub(super) fn counter(&self) -> &AtomicUsize {
-        &self.tasks
+        &self.tasks.0
     }
 
     #[inline]
     pub(super) fn enter(&self, right: Exclusive<'_>) {
-        right.add(&self.tasks, ONE);
+        right.add(&self.tasks.0, ONE);
     }
 
     /// Counts a task out, and says whether the owner is to be notified. It takes the counter alone,
