@@ -332,7 +332,9 @@ impl Generator {
                 };
                 let mut meanwhile = self.steps(author, 2);
                 // The pool may be left with work that only the scope's end clears.
-                meanwhile.retain(|step| !matches!(step, Step::Control(Control::WaitIdle)));
+                meanwhile.retain(|step| {
+                    !matches!(step, Step::Control(Control::WaitIdle | Control::WaitForLane(_)))
+                });
                 BatchKind::Scope { meanwhile, then }
             }
             4..=6 => BatchKind::Map {
