@@ -90,7 +90,10 @@ fn take_turn<K: Platform>(family: Arc<Family<K>>, context: &Context<'_>) {
             (lacks_set_up, pool.lock().seat(id).lacks_set_up) = (false, false);
         }
         tasks += 1;
-        if tasks == next_look {
+        if pool.open.ctl.get().workers() > family.most_runners.load(Relaxed) {
+            // The max size has been lowered, and a worker retires only between jobs.
+            return submit(pool, family);
+        } else if tasks == next_look {
             if tasks >= MOST_TASKS || pool.platform.now() >= end {
                 return submit(pool, family);
             }

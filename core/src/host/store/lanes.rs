@@ -363,11 +363,18 @@ impl<K: Platform> Heap<K> {
     }
 
     /// Starts a queued job for a thread that waits for it, or the first of those that must run before it.
-    pub(crate) fn claim(&mut self, mut index: usize) -> Claim<Self> {
+    pub(crate) fn claim(&mut self, wanted: usize) -> Claim<Self> {
+        if let Some((_, lane)) = self.obstacle(wanted) {
+            self.lanes.states[lane].is_awaited = true;
+            return Claim::Blocked(lane);
+        }
+        let mut index = wanted;
         loop {
-            if let Some((_, lane)) = self.obstacle(index) {
-                self.lanes.states[lane].is_awaited = true;
-                return Claim::Blocked(lane);
+            // One that is ahead, but has lost a permit of its own, gives way as it would for a worker.
+            if let Some(obstacle) = self.obstacle(index) {
+                let job = self.detach(index).unwrap_or_else(|| broken());
+                self.send_back(job, index, obstacle);
+                index = wanted;
             }
             let entry = &self.entries[index];
             let mut to_enter = self.lanes.chain(entry.lane).skip(entry.entered.into());

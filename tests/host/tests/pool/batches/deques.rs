@@ -1,4 +1,4 @@
-//! Scoped tasks that wait in the buffer of a worker which is then stuck.
+//! Scoped tasks that wait in the deques of the workers.
 
 use std::sync::Mutex;
 
@@ -65,4 +65,16 @@ fn a_cancel_drops_it_at_once() {
         assert!(last.is_finished());
     });
     assert_eq!((pool.elapsed(), pool.stats().cancelled), (ZERO, 2));
+}
+
+#[test]
+fn a_lowered_max_size_holds_from_the_next_task_of_a_scope() {
+    let pool = pool(workers(2));
+    let handle = pool.handle();
+    pool.scope(|scope| {
+        (0..8).for_each(|_| drop(scope.spawn(|| spend(&handle, secs(1)))));
+        pool.advance(millis(500));
+        pool.set_sizes(1, 1).unwrap();
+    });
+    assert_eq!(pool.elapsed(), secs(7));
 }

@@ -404,3 +404,17 @@ fn a_worker_that_stayed_for_a_paused_lane_retires_once_that_is_empty() {
     pool.advance(MINUTE);
     assert_eq!(pool.stats().size, 0);
 }
+
+#[test]
+fn a_joiner_is_not_held_up_by_a_task_ahead_whose_own_lane_has_been_paused() {
+    let pool = pool(workers(1));
+    let outer = pool.lane(1);
+    let joiner = pool.submit(move || {
+        let inner = ebbpool::Lane::new(&outer, 1);
+        inner.handle().execute(|| ()).unwrap();
+        let wanted = outer.submit(|| 7).unwrap();
+        inner.set_limit(0);
+        wanted.join().unwrap()
+    });
+    assert_eq!(joiner.unwrap().join().unwrap(), 7);
+}
