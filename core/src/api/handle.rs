@@ -39,7 +39,8 @@ pub trait Sealed<P: Port>: Sized {
     type Handle: Handle<P, Self>;
 }
 
-/// Closures capture handles, so each kind is two words. Only a static pool with priorities needs a third.
+/// Closures capture handles, so each kind is two words. Only a static pool with priorities, or a key's hash on a
+/// 32-bit host, needs a third.
 pub trait Handle<P: Port, S>: Clone + Send + Sync + Unpin + 'static {
     fn new(pool: S) -> Self;
     fn pool(&self) -> &Pool<P>;

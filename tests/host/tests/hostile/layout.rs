@@ -194,6 +194,6 @@ fn scoped_tasks_of_any_size_keep_their_captures_when_several_threads_spawn() {
 }
 
 #[test]
-fn a_pool_handle_is_two_words() {
-    assert_eq!(size_of::<ebbpool::PoolHandle>(), size_of::<[usize; 2]>());
+fn a_pool_handle_is_a_pointer_and_a_key_s_hash() {
+    assert_eq!(size_of::<ebbpool::PoolHandle>(), size_of::<(usize, u64)>());
 }
