@@ -445,7 +445,8 @@ impl Player<'_> {
                 pool.withdraw(item);
                 let before = runs.load(Relaxed);
                 if pool.post(item).is_ok() {
-                    assert!(pool.wait_for(item, Duration::MAX));
+                    // Nobody waits for what a stop has returned.
+                    assert!(pool.wait_for(item, Duration::MAX) || pool.state() > State::Shutdown);
                     assert!(runs.load(Relaxed) > before || pool.state() > State::Shutdown);
                 } else {
                     REFUSED_POSTS.fetch_add(1, Relaxed);
