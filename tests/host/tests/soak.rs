@@ -397,7 +397,11 @@ impl Player<'_> {
                     CUT_SHORT.fetch_add(1, Relaxed);
                 }
             }),
-            11 => drop(block_on(pool.run(task()))),
+            11 => {
+                // A `run` that a stop has cut short cancels its task as it ends.
+                let has_failed = block_on(pool.run(task())).is_err();
+                CUT_SHORT.fetch_add((has_failed && pool.state() > State::Shutdown).into(), Relaxed);
+            }
             12 => {
                 if let Ok(timer) = pool.schedule(micros(random), target.later_task()) {
                     match random.u8(..3) {
