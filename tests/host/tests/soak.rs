@@ -50,6 +50,10 @@ static MADE: AtomicUsize = AtomicUsize::new(0);
 static CANCELLED: AtomicUsize = AtomicUsize::new(0);
 /// Joins that a stop cut short. Whoever got such a task from the stop may still run it.
 static CUT_SHORT: AtomicUsize = AtomicUsize::new(0);
+/// The scopes and batches that have begun and ended. Their owners run what the pool cannot, so their tasks may be
+/// queued with no worker.
+static BATCHES_BEGUN: AtomicUsize = AtomicUsize::new(0);
+static BATCHES_ENDED: AtomicUsize = AtomicUsize::new(0);
 /// These count as rejected, and drop no task.
 static REFUSED_POSTS: AtomicUsize = AtomicUsize::new(0);
 
@@ -343,7 +347,11 @@ impl Player<'_> {
     fn step(&mut self) {
         let target = self.target();
         let (pool, random, task) = (&target.pool, &mut self.random, || target.task());
-        match random.u8(self.steps.clone()) {
+        let step = random.u8(self.steps.clone());
+        let is_batch = usize::from(matches!(step, 10 | 20 | 21) || BATCHES.contains(&step));
+        BATCHES_BEGUN.fetch_add(is_batch, Relaxed);
+        let _ended = OnDrop(|| _ = BATCHES_ENDED.fetch_add(is_batch, Relaxed));
+        match step {
             0..3 => (0..1 << random.u32(..14)).for_each(|_| drop(pool.execute(task()))),
             3 => (0..random.u8(..)).for_each(|_| drop(pool.try_execute(task()))),
             4 => {
@@ -437,9 +445,13 @@ impl Player<'_> {
             }
             16 => _ = pool.reconfigure(any_config(random).policy(any_policy(random))),
             17 => {
-                let stats = pool.stats();
+                let (ended, stats) = (BATCHES_ENDED.load(Relaxed), pool.stats());
+                let has_runner = stats.size > 0 || BATCHES_BEGUN.load(Relaxed) > ended;
                 assert!(stats.active <= stats.size && stats.size <= stats.largest, "{stats}");
-                assert!(stats.queued == 0 || stats.size > 0 || stats.state > State::Shutdown);
+                assert!(
+                    stats.queued == 0 || has_runner || stats.state > State::Shutdown,
+                    "{stats}"
+                );
                 // The rest run inside other tasks. A worker is also active between a scope's tasks.
                 assert!(stats.accepted + stats.active as u64 >= accounted_for(&stats), "{stats:?}");
                 assert!(pool.running().len() <= MOST_WORKERS);
